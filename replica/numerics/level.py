@@ -6,79 +6,105 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from replica.numerics.jit import VECTORISE, inner
-from replica.numerics.layout import Outline, lay_out, outline
+from replica.numerics.jit import inner
+from replica.numerics.lanes import LANES, larger, largest_of, load, store, total_of
+from replica.numerics.layout import Outline, _windows, outline
 from replica.numerics.quadrature import Array, cutoff
-from replica.numerics.sketch import envelope, sketch
+from replica.numerics.sketch import CURVATURE, FIELD, REACH, envelope, sketch
 from replica.numerics.special import LOG_ROOT_TWO_PI, decay
-from replica.numerics.transitions import exponent, spans
+from replica.numerics.transitions import spans
+from replica.numerics.trapezoid import trapezoid
+
+# The first rows of a level's table. The caller fills F, A and W, and may have rows of its own from OWN on.
+X, WEIGHT, ODDS, SHARE, F, A, W, OWN = range(8)
 
 
 @inner
-def shared_nodes(
-    leaf: Any, fields: Array, depths: Array, m: float, variance: float, rule: int
-) -> tuple[Array, NDArray[np.int64]]:
-    """Rows of nodes and weights for E_z exp(m leaf(h + sqrt(variance) z)) at ascending fields h, and the span of each.
-
-    There are no nodes on failure.
-    """
+def survey(leaf: Any, low: float, high: float, m: float, variance: float, rule: int) -> tuple[Array, Outline]:
+    """For ln E_z exp(m leaf(h + sqrt(variance) z)) with h from `low` to `high`: the leaf's sketch, and the outline."""
     radius, tilt = math.sqrt(2 * (cutoff(rule) + 4) * variance), m * variance
-    rows = sketch(leaf, fields[0] - radius, fields[-1] + radius, tilt, rule)
-    if not len(rows):
-        return np.empty((2, 0)), np.empty((0, 3), np.int64)
-    level = outline(rows, 0.0, depths[:0], depths[:0])
-    nodes, windows = lay_out(level, envelope(leaf, rows, tilt), tilt, fields, depths, variance, rule)
-    return nodes, spans(nodes[0], windows)
+    rows = sketch(leaf, low - radius, high + radius, tilt, rule)
+    return rows, outline(envelope(leaf, rows, tilt), tilt, np.full(1, variance), np.full(1, m))
 
 
 @inner
-def outer_outline(leaf: Any, low: float, high: float, m: float, variance: float, rule: int) -> Outline:
-    """The outline of ln E_z exp(m leaf(h + sqrt(variance) z)) for h from `low` to `high`."""
-    radius, tilt = math.sqrt(2 * cutoff(rule) * variance), m * variance
-    rows = sketch(leaf, low - radius, high + radius, tilt, rule)
-    return outline(envelope(leaf, rows, tilt), tilt, np.full(1, variance), np.full(1, m))
+def shared_table(
+    rows: Array, level: Outline, fields: Array, depths: Array, variance: float, precision: float, height: int
+) -> tuple[Array, NDArray[np.int64]]:
+    """A table of this height, whose nodes serve all the ascending fields of a `survey`, and the span of each.
 
-
-@inner(fastmath=VECTORISE)
-def posterior(
-    h: float, nodes: Array, table: Array, first: int, last: int, m: float, variance: float, p: Array
-) -> tuple[float, float, float, float, float, float, float]:
-    """Put the probabilities of the nodes first..last into p. The first three rows of `table` are f, a and w.
-
-    Returns ln E_z exp(m f), the divergence of the probabilities from the Gaussian, the means of a and w, the variance
-    of a, their covariance, and the variance of w.
+    A field's integrand is followed down to exp(−depth). The table ends with LANES nodes of no weight, and on failure
+    is no longer.
     """
-    x, weight, f = nodes[0][first:last], nodes[1][first:last], table[0][first:last]
-    a, w, p = table[1][first:last], table[2][first:last], p[: last - first]
-    peak = exponent(h, x, f, m, variance, p)
-    a0, w0 = a[len(x) // 2], w[len(x) // 2]
-    total = logs = a1 = w1 = aa = aw = ww = 0.0
-    for i in range(len(x)):
-        share, da, dw = weight[i] * decay(p[i]), a[i] - a0, w[i] - w0
-        total += share
-        logs += share * (p[i] + (x[i] - h) * (x[i] - h) * (0.5 / variance))
-        a1 += share * da
-        w1 += share * dw
-        aa += share * da * da
-        aw += share * da * dw
-        ww += share * dw * dw
-        p[i] = share
-    norm = 1 / total
-    for i in range(len(x)):
-        p[i] *= norm
-    log_total, a1, w1 = math.log(total / math.sqrt(variance)) - LOG_ROOT_TWO_PI, a1 * norm, w1 * norm
+    shape, budgets = np.empty((3, len(rows))), np.empty(len(fields))
+    for i in range(len(rows)):
+        shape[0, i], shape[1, i] = rows[i, FIELD], rows[i, REACH]
+        shape[2, i] = math.sqrt(variance / max(1 - level.tilt * rows[i, CURVATURE], 1.0))
+    for i in range(len(fields)):
+        budgets[i] = variance * depths[i]
+    windows = _windows(level.rows, fields, budgets, (0.0, 0.0, level.tilt))
+    nodes = trapezoid(windows, shape[0], shape[1], shape[2], precision, 0.0)
+    size = nodes.shape[1]
+    table = np.zeros((height, size + LANES))
+    for i in range(size):
+        table[X, i], table[WEIGHT, i] = nodes[0, i], nodes[1, i]
+    for i in range(LANES):
+        table[F, size + i] = -1e100
+    return table, spans(nodes[0], windows)
+
+
+@inner(_nrt=False, forceinline=True)
+def posterior(
+    table: Array, first: int, last: int, h: float, m: float, variance: float, share: float
+) -> tuple[float, float, float, float, float, float, float]:
+    """Put the law of the nodes from `first` to `last`, given the field h, in row ODDS; and add it to SHARE, times `share`.
+
+    Returns ln E_z exp(m f), the divergence of the law from the Gaussian, the means of a and w, the variance of a, their
+    covariance, and the variance of w.
+    """
+    middle, rate, top = (first + last) // 2, 0.5 / variance, -math.inf
+    x0, f0, a0, w0 = table[X, middle], table[F, middle], table[A, middle], table[W, middle]
+    for i in range(first, last, LANES):
+        x = load(table, X, i) - x0
+        exponent = m * (load(table, F, i) - f0) - x * (x + 2 * (x0 - h)) * rate
+        store(table, ODDS, i, exponent)
+        top = larger(exponent, top)
+    peak = largest_of(top)
+    total = gain = a1 = w1 = aa = aw = ww = 0.0
+    for i in range(first, last, LANES):
+        odds = load(table, WEIGHT, i) * decay(load(table, ODDS, i) - peak)
+        da, dw = load(table, A, i) - a0, load(table, W, i) - w0
+        store(table, ODDS, i, odds)
+        total += odds
+        gain += odds * (load(table, F, i) - f0)
+        a1 += odds * da
+        w1 += odds * dw
+        aa += odds * da * da
+        aw += odds * da * dw
+        ww += odds * dw * dw
+    mass = total_of(total)
+    norm = 1 / mass
+    for i in range(first, last, LANES):
+        law = norm * load(table, ODDS, i)
+        store(table, ODDS, i, law)
+        store(table, SHARE, i, load(table, SHARE, i) + share * law)
+    log_mean = math.log(mass / math.sqrt(variance)) - LOG_ROOT_TWO_PI + peak - (x0 - h) ** 2 * rate
+    a, w = total_of(a1) * norm, total_of(w1) * norm
     return (
-        peak + log_total,
-        logs * norm - log_total,
-        a0 + a1,
-        w0 + w1,
-        aa * norm - a1 * a1,
-        aw * norm - a1 * w1,
-        ww * norm - w1 * w1,
+        m * f0 + log_mean,
+        m * total_of(gain) * norm - log_mean,
+        a0 + a,
+        w0 + w,
+        total_of(aa) * norm - a * a,
+        total_of(aw) * norm - a * w,
+        total_of(ww) * norm - w * w,
     )
 
 
-@inner(fastmath=VECTORISE)
-def accumulate(shares: Array, share: float, p: Array) -> None:
-    for i in range(len(shares)):
-        shares[i] += share * p[i]
+@inner(_nrt=False, forceinline=True)
+def mean_under(table: Array, row: int, first: int, last: int) -> float:
+    """The mean of a row under the last `posterior`."""
+    total = 0.0
+    for i in range(first, last, LANES):
+        total += load(table, ODDS, i) * load(table, row, i)
+    return total_of(total)

@@ -78,33 +78,6 @@ def hermite_rule(reach: float, rule: int) -> Array:
     return np.empty((2, 0))
 
 
-@inner
-def gaussian_rule(reach: float, rule: int) -> Array:
-    """As `hermite_rule`, but turning to equal panels where that gives up."""
-    nodes = hermite_rule(reach, rule)
-    if nodes.shape[1] or not reach > 2e-3:
-        return nodes
-    return graded_rule(np.zeros(1), np.full(1, 1e9), reach, rule)
-
-
-@inner
-def graded_rule(place: Array, height: Array, reach: float, rule: int) -> Array:
-    """Panels for a standard Gaussian, given singularities at place ± i·height, and others beyond `reach`."""
-    window = np.empty((1, 2))
-    window[0, 0], window[0, 1] = -math.sqrt(2 * cutoff(rule)), math.sqrt(2 * cutoff(rule))
-    widest = np.full(len(place), min(2.3 * reach, GAUSSIAN_PANEL))
-    nodes = fill(panels(window, place, height, widest, window[:0], rule), rule)
-    for i in range(nodes.shape[1]):
-        nodes[1, i] *= math.exp(-0.5 * nodes[0, i] ** 2) / math.sqrt(2 * math.pi)
-    return nodes
-
-
-@jit
-def standard_rule(reach: float, rule: int) -> Array:
-    """`gaussian_rule`, for Python to call."""
-    return gaussian_rule(reach, rule)
-
-
 @jit
 def interval_rule(last: float, widest: float, rule: int) -> Array:
     """Rows of nodes and weights on [0, 1], on panels that narrow towards 1 until one is `last` wide."""

@@ -4,12 +4,10 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from replica.numerics.jit import inner
+from replica.numerics.lanes import floor, larger, power_of_two
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _LOWEST, _HIGHEST, _PER_UNIT, _TERMS = -14, 10, 8, 9  # the range, the pieces per unit and the terms of the table
@@ -66,23 +64,13 @@ def slab(low: float, high: float) -> tuple[float, float, float]:
     return log_mass + math.log1p(-share), side * (mean - odds * gap), shrink
 
 
-@intrinsic
-def _power_of_two(_: Any, k: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole = ir.IntType(64)
-        biased = builder.add(builder.sext(builder.fptosi(arguments[0], ir.IntType(32)), whole), whole(1023))
-        return builder.bitcast(builder.shl(biased, whole(52)), ir.DoubleType())
-
-    return types.float64(types.float64), generate
-
-
 @inner(fastmath={"contract"}, forceinline=True)
-def decay(x: float) -> float:
-    """exp(x) for x < 700, to 3e-16 and never below e^−300. Unlike libm's, it runs on whole vectors."""
-    x = x if x > -300.0 else -300.0
-    k = np.floor(x * 1.4426950408889634 + 0.5)
+def decay(x: Any) -> Any:
+    """exp(x) for x < 700, to 3e-16 and never below e^−300. Unlike libm's, it vectorises, and takes lanes."""
+    x = larger(x, -300.0)
+    k = floor(x * 1.4426950408889634 + 0.5)
     r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
     total = 0.0
     for coefficient in _TAYLOR:
         total = total * r + coefficient
-    return total * _power_of_two(k)
+    return total * power_of_two(k)

@@ -6,10 +6,8 @@ Both return `Moments` of a pair (a, w): the reference and ⟨W⟩ for the weight
 
 from typing import NamedTuple
 
-import numpy as np
-
 from replica.numerics.jit import inner
-from replica.numerics.quadrature import Array, gaussian_rule
+from replica.numerics.quadrature import Array
 
 
 class Moments(NamedTuple):
@@ -43,19 +41,11 @@ class Outer(NamedTuple):
     stray: float
 
 
-@inner
-def outer_nodes(reach: float, rule: int) -> Array:
-    """`gaussian_rule`, or a single node for a function that does not vary."""
-    if reach < 1e12:
-        return gaussian_rule(reach, rule)
-    nodes = np.zeros((2, 1))
-    nodes[1, 0] = 1.0
-    return nodes
-
-
-@inner
-def add_moments(
-    total: Array, share: float, a: float, w: float, aa: float, aw: float, ww: float, surprise: float
-) -> None:
+@inner(_nrt=False, forceinline=True)
+def add_moments(total: Array, share: float, taught: float, law: tuple, surprise: float) -> None:
+    """Add one pair of outer fields, whose `law` has the means of a and w, and their variances and covariance."""
+    a, w, aa, aw, ww = law
     for i, value in enumerate((a, w, a * a, a * w, w * w, aa, aw, ww, 0.0, 0.0, surprise)):
         total[i] += share * value
+    total[8] += taught * a
+    total[9] += taught * w

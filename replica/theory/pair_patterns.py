@@ -7,13 +7,19 @@ import numpy as np
 
 from replica.models.patterns import PatternLeaf
 from replica.numerics.jit import inner, jit
-from replica.numerics.layout import SMOOTHING, least_reach
-from replica.numerics.leaf import SMOOTH, Point
-from replica.numerics.level import accumulate, outer_outline, posterior, shared_nodes
-from replica.numerics.quadrature import Array, cutoff, graded_rule
+from replica.numerics.lanes import LANES
+from replica.numerics.layout import SMOOTHING, Outline
+from replica.numerics.leaf import SMOOTH, Point, plain_point
+from replica.numerics.level import OWN, SHARE, A, F, W, X, posterior, shared_table, survey
+from replica.numerics.quadrature import ROUGH_RULE, Array, cutoff
 from replica.numerics.recursion import gate_weights
+from replica.numerics.sketch import FIELD, JUMP
 from replica.numerics.transitions import dot
-from replica.theory.pair_moments import MOMENTS, Outer, add_moments, outer_nodes
+from replica.numerics.trapezoid import gaussian_trapezoid, precision_of
+from replica.theory.pair_moments import MOMENTS, Moments, Outer, add_moments
+
+_SURPRISE = Moments._fields.index("surprise")
+_MAX_SCANS = 2000
 
 
 class BothLeaf(NamedTuple):
@@ -29,7 +35,7 @@ class BothLeaf(NamedTuple):
         a, w = self.reference.point_at(self.offset + self.slope * t), self.solution.point_at(t)
         value, slope = a.value + self.y * w.value, self.slope * a.slope + self.y * w.slope
         curvature = self.slope**2 * a.curvature + self.y * w.curvature
-        return Point(value, slope, curvature, a.slope, w.slope, a.curvature, w.curvature, w.cost, a.cost, w.value)
+        return plain_point(value, slope, curvature, 0.0)
 
     def reach_at(self, t: float) -> float:
         return min(self.reference.reach_at(self.offset + self.slope * t) / abs(self.slope), self.solution.reach_at(t))
@@ -64,97 +70,122 @@ def _gate(teacher: tuple[float, float, float, float], kept: float, h: float, acr
     return is_open, density
 
 
+class _Plane(NamedTuple):
+    """The outer fields: s has the deviation `along`, and h is follow · s plus noise of the deviation `across`."""
+
+    along: float
+    follow: float
+    across: float
+    gate: tuple[
+        float, float, float, float
+    ]  # the teacher's field is gate[0] s + gate[1] h + gate[2], give or take gate[3]
+
+
 @inner
-def _graded(leaf: BothLeaf, centre: float, deviation: float, gap: float, reach: float, rule: int) -> Array:
-    """A rule in z for the fields h = centre + deviation · z, graded towards their steps."""
-    radius = math.sqrt(2 * cutoff(rule)) * deviation
-    level = outer_outline(leaf, centre - radius, centre + radius, 1.0, gap, rule)
+def _at(both: BothLeaf, s: float) -> BothLeaf:
+    return BothLeaf(both.reference, both.solution, s, both.slope, both.y)
+
+
+@inner
+def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> float:
+    """The scale on which the average over h varies with s: how soon a feature of this outline, as it moves, gets there."""
+    c, rows, least, before = leaf.slope, level.rows, math.inf, 0.0
+    for i in range(len(rows)):
+        t = rows[i, FIELD]
+        a, w = leaf.reference.point_at(leaf.offset + c * t), leaf.solution.point_at(t)
+        own, other = 1 - gap * c * c * a.curvature, 1 - gap * leaf.y * w.curvature
+        stretch, drift = own + other - 1, -gap * c * a.curvature
+        far = (level.place[i] - plane.follow * leaf.offset) ** 2 + (SMOOTHING * plane.across) ** 2
+        # A feature of either leaf stays at its own field, and the other leaf narrows the Gaussian that blurs it.
+        for reach, squeeze, speed in (
+            (leaf.solution.reach_at(t), own, drift),
+            (leaf.reference.reach_at(leaf.offset + c * t) / abs(c), other, -other / c),
+        ):
+            height = max((reach * stretch) ** 2, SMOOTHING**2 * gap * squeeze)
+            least = min(least, (far + height) / (plane.follow - speed) ** 2)
+        if i and rows[i - 1, JUMP]:  # a kink moves so that its two maximisers stay tied
+            drift = -gap * (a.slope - before) / (t - rows[i - 1, FIELD])
+        if stretch < 0.9 or (i and rows[i - 1, JUMP]):
+            least = min(least, (far + level.reach[i] ** 2) / (plane.follow - drift) ** 2)
+        before = a.slope
+    return math.sqrt(least)
+
+
+@inner
+def _along(both: BothLeaf, plane: _Plane, gap: float, rule: int) -> Array:
+    """The rule for s, from a scan of its range in steps of the scale that is found there."""
+    found, end, spread = np.empty((2, _MAX_SCANS)), math.sqrt(2 * cutoff(rule)) * plane.along, 5 * plane.across
+    rate = plane.gate[0] + plane.gate[1] * plane.follow
+    found[0, 0], found[1, 0] = _step(plane.gate[2], rate, math.hypot(plane.gate[3], plane.gate[1] * plane.across))
+    s = -0.85 * end
+    for count in range(1, _MAX_SCANS):
+        leaf = _at(both, s)
+        rows, level = survey(leaf, plane.follow * s - spread, plane.follow * s + spread, 1.0, gap, ROUGH_RULE)
+        if not len(rows):
+            break
+        found[0, count], found[1, count] = s, _reach_along(leaf, level, plane, gap)
+        if not s + 0.5 * found[1, count] < end:
+            return gaussian_trapezoid(found[0, : count + 1], found[1, : count + 1], 0.0, plane.along, 0.0, rule)
+        s += min(0.7 * found[1, count], end)
+    return np.empty((2, 0))
+
+
+@inner
+def _step(offset: float, rate: float, noise: float) -> tuple[float, float]:
+    """The place and the reach of the probability that offset + rate · x + noise · z is positive."""
+    return (-offset / rate, SMOOTHING * noise / abs(rate)) if rate and offset < math.inf else (0.0, math.inf)
+
+
+@inner
+def _across(level: Outline, plane: _Plane, s: float, spare: float, rule: int) -> Array:
+    """The rule for h at this s."""
+    found = np.empty((2, len(level.place) + 1))
     for i in range(len(level.place)):
-        level.place[i], level.reach[i] = (level.place[i] - centre) / deviation, level.reach[i] / deviation
-    return graded_rule(level.place, level.reach, reach, rule) if len(level.place) else np.empty((2, 0))
-
-
-@inner
-def _kink_scale(leaf: PatternLeaf, variance: float, m: float, gap: float, rule: int) -> float:
-    """The variance of a Gaussian as narrow as anything in ln E exp(m leaf), for outer fields of this variance."""
-    radius = 5.5 * math.sqrt(variance)
-    level = outer_outline(BothLeaf(leaf, leaf, 0.0, 1e-12, m), -radius, radius, 1.0, gap, rule)
-    return (least_reach(level, -radius, radius) / SMOOTHING) ** 2
+        found[0, i], found[1, i] = level.place[i], level.reach[i]
+    found[0, -1], found[1, -1] = _step(plane.gate[0] * s + plane.gate[2], plane.gate[1], plane.gate[3])
+    return gaussian_trapezoid(found[0], found[1], plane.follow * s, plane.across, spare, rule)
 
 
 @jit
 def pattern_moments(both: BothLeaf, outer: Outer, gap: float, teacher: tuple, rule: int) -> Array:
     """The patterns' side. The reference's field is s + slope · t, so all the fields h of one s share their nodes t."""
-    total, c, kept = np.zeros(MOMENTS), both.slope, _kept_slant(teacher, outer)
-    lean = outer.tracking - c
-    s_variance = lean * lean * outer.variance + outer.stray
-    follow = lean * outer.variance / s_variance if s_variance > 0 else 0.0
-    h_variance = outer.variance * (outer.stray / s_variance if s_variance > 0 else 1.0)
-    wall = both.solution.precision**-2 / (1 + both.solution.wall**2 / 4)
-    own = both.reference.precision**-2
-    h_scale = gap + 0.5 * min(wall, own / (c * c))
-    s_scale = min(
-        (own + c * c * (gap + h_variance)) / (1 + c * follow) ** 2,
-        (wall + gap + h_variance) / (follow * follow),
-        own + c * c * wall,
+    total, kept, lean = np.zeros(MOMENTS), _kept_slant(teacher, outer), outer.tracking - both.slope
+    variance, slant = lean * lean * outer.variance + outer.stray, kept / math.sqrt(outer.stray) if kept else 0.0
+    plane = _Plane(
+        math.sqrt(variance),
+        lean * outer.variance / variance if variance > 0 else 0.0,
+        math.sqrt(outer.variance * (outer.stray / variance if variance > 0 else 1.0)),
+        (slant, teacher[0] - slant * lean, teacher[2], math.sqrt(teacher[3] ** 2 - kept**2)),
     )
-    if len(both.solution.pieces) > 1:  # where one piece of the loss takes over from another, there is a kink
-        kink = _kink_scale(both.solution, outer.variance, both.y, gap, rule)
-        h_scale, s_scale = min(h_scale, kink), min(s_scale, (kink + h_variance) / follow**2)
-    if len(both.reference.pieces) > 1:
-        kink = _kink_scale(both.reference, outer.tracking**2 * outer.variance + outer.stray, 1.0, c * c * gap, rule)
-        h_scale = min(h_scale, kink / (c * c))
-        s_scale = min(s_scale, (kink + c * c * h_variance) / (1 + c * follow) ** 2)
-    s_reach, h_reach, gate_reach = math.sqrt(s_scale / s_variance), math.sqrt(h_scale / h_variance), math.inf
-    if teacher[2] < math.inf:
-        noise = math.sqrt(teacher[3] ** 2 - kept**2)
-        slant = abs(kept) / noise
-        s_reach = min(s_reach, 1 / (abs(teacher[0] * follow) * math.sqrt(s_variance) / noise + slant))
-        gate_reach = 1 / (abs(teacher[0]) * math.sqrt(h_variance) / noise + slant)
-    along, smooth = (
-        outer_nodes(SMOOTHING * s_reach, rule),
-        outer_nodes(SMOOTHING * max(min(h_reach, gate_reach), 0.3), rule),
-    )
-    if not 0 < along.shape[1] < 3000 * (1 + rule):
+    along = _along(both, plane, gap, rule)
+    if not 0 < along.shape[1] < 1000 * (1 + rule):
         return total * math.nan
     for k in range(along.shape[1]):
-        s, count, first = math.sqrt(s_variance) * along[0, k], 0, 0
-        leaf, across = BothLeaf(both.reference, both.solution, s, c, both.y), smooth
-        if min(h_reach, gate_reach) < 0.3:
-            across = _graded(leaf, follow * s, math.sqrt(h_variance), gap, SMOOTHING * gate_reach, rule)
-        if not 0 < across.shape[1] < 2000 * (1 + rule):
+        s, spare = plane.along * along[0, k], 0.5 * along[0, k] ** 2
+        leaf, centre = _at(both, s), plane.follow * s
+        radius = math.sqrt(2 * max(cutoff(rule) - spare, 3.0)) * plane.across
+        rows, level = survey(leaf, centre - radius, centre + radius, 1.0, gap, rule)
+        if not len(rows):
             return total * math.nan
+        across = _across(level, plane, s, spare, rule)
         fields, depths = np.empty(across.shape[1]), np.empty(across.shape[1])
-        for i in range(across.shape[1]):
-            depth = cutoff(rule) - 0.5 * (along[0, k] ** 2 + across[0, i] ** 2)
-            if depth > 0:
-                first = first if count else i
-                fields[count], depths[count] = follow * s + math.sqrt(h_variance) * across[0, i], max(depth, 6.0)
-                count += 1
-        if not count:
-            continue
-        nodes, span = shared_nodes(leaf, fields[:count], depths[:count], 1.0, gap, rule)
-        size = nodes.shape[1]
-        if not size:
+        for i in range(len(fields)):
+            fields[i] = centre + plane.across * across[0, i]
+            depths[i] = max(cutoff(rule) - 0.8 * spare - 0.4 * across[0, i] ** 2, 8.0)
+        table, span = shared_table(rows, level, fields, depths, gap, precision_of(rule, spare), OWN + 7)
+        if table.shape[1] == LANES or span[-1, 2] > 1e5 * (1 + rule) ** 2:
             return total * math.nan
-        table, shares, p = np.empty((10, size)), np.zeros(size), np.empty(size)
-        for i in range(size):
-            point = leaf.point_at(nodes[0, i])
-            table[0, i], table[1, i], table[2, i], table[3, i] = point[0], point[3], point[4], point[9]
-            table[4, i], table[5, i], table[6, i], table[7, i] = point[6], point[6] ** 2, point[7], point[5]
-            table[8, i], table[9, i] = point[8], point[0] - both.y * point[9]
-        for i in range(count):
-            start, stop, h = span[i, 0], span[i, 1], fields[i]
-            _, divergence, a, w, aa, aw, ww = posterior(h, nodes, table, start, stop, 1.0, gap, p)
-            share = along[1, k] * across[1, first + i]
+        for i in range(table.shape[1] - LANES):
+            r, e = leaf.reference.point_at(s + leaf.slope * table[X, i]), leaf.solution.point_at(table[X, i])
+            table[F, i], table[A, i], table[W, i] = r.value + leaf.y * e.value, r.slope, e.slope
+            for row, value in enumerate((r.value, e.value, e.curvature, e.curvature**2, e.cost, r.curvature, r.cost)):
+                table[OWN + row, i] = value
+        for i in range(len(fields)):
+            h, share, is_open, density = fields[i], along[1, k] * across[1, i], 1.0, 0.0
             if teacher[2] < math.inf:
                 is_open, density = _gate(teacher, kept, h, (s - lean * h) / math.sqrt(outer.stray))
-                total[8] += share * density * a
-                total[9] += share * density * w
-                share *= is_open
-            add_moments(total, share, a, w, aa, aw, ww, -divergence)
-            accumulate(shares[start:stop], share, p)
-        for row in range(3, 9):
-            total[8 + row] += dot(shares, table[row])
-        total[10] += dot(shares, table[9])
+            _, divergence, a, w, aa, aw, ww = posterior(table, span[i, 0], span[i, 1], h, 1.0, gap, share * is_open)
+            add_moments(total, share * is_open, share * density, (a, w, aa, aw, ww), -divergence)
+        for row in range(7):
+            total[_SURPRISE + row] += dot(table[SHARE], table[OWN + row])
     return total

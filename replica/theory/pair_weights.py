@@ -1,171 +1,208 @@
 """The weights' side of the action in `pair`, for discrete weights."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from replica.models.weights import DiscreteLeaf
 from replica.numerics.jit import inner, jit
-from replica.numerics.layout import least_reach
+from replica.numerics.lanes import LANES, larger, load, log, store, total_of
+from replica.numerics.layout import Outline, least_reach
 from replica.numerics.leaf import POLE
-from replica.numerics.level import outer_outline, posterior, shared_nodes
-from replica.numerics.quadrature import Array, cutoff, graded_rule, hermite_rule
-from replica.numerics.transitions import dot
-from replica.theory.pair_moments import MOMENTS, Outer, add_moments, outer_nodes
+from replica.numerics.level import OWN, A, F, W, X, mean_under, posterior, shared_table, survey
+from replica.numerics.quadrature import ROUGH_RULE, Array, cutoff
+from replica.numerics.special import decay
+from replica.numerics.trapezoid import even_trapezoid, gaussian_trapezoid, precision_of
+from replica.theory.pair_moments import MOMENTS, Outer
+
+# The rows of a list of references: r, what the distance is measured from, the shift of the solutions' field, the
+# exponent's own term, and the logarithm of the prior.
+_VALUE, _ANCHOR, _SHIFT, _EXPONENT, _PRIOR = range(5)
+# The columns of what is given at one outer field and one reference: ln E_z, and averages under that integrand.
+_LOG_MEAN, _DIVERGENCE, _CURVATURE, _MEAN, _VARIANCE, _LEAF, _CURVATURE_SQUARED = range(7)
+_MAX_SCANS = 3000
+
+
+class _Solutions(NamedTuple):
+    """The solutions around each reference, at the outer field centre + deviation · z."""
+
+    leaf: DiscreteLeaf
+    shifts: Array
+    rows: Array
+    level: Outline
+    centre: float
+    deviation: float
+    gap: float
+    y: float
 
 
 @jit
 def weight_moments(
-    leaf: DiscreteLeaf,
-    references: Array,
-    teachers: Array,
-    outer: Outer,
-    gap: float,
-    y: float,
-    width: float,
-    rule: int,
+    leaf: DiscreteLeaf, references: Array, teachers: Array, outer: Outer, gap: float, y: float, width: float, rule: int
 ) -> Array:
-    """The weights' side, for a list of references.
+    """The weights' side, for a list of references, of which those that compete are up to `width` apart.
 
-    `references` has rows of r, of what the distance is measured from, of the shift of the solutions' field, of the
-    exponent's own term, and of the logarithm of the prior. `teachers` has rows of T and of the shifts of the two outer
-    fields. References that compete are up to `width` apart.
+    `teachers` has rows of T and of the shifts of the two outer fields.
     """
-    total, count, deviation = np.zeros(MOMENTS), references.shape[1], math.sqrt(outer.variance)
-    across, odds = outer_nodes(POLE / (width * math.sqrt(outer.stray)), rule), np.empty(count)
+    total, deviation, shifts = np.zeros(MOMENTS), math.sqrt(outer.variance), references[_SHIFT]
+    radius, low, high = math.sqrt(2 * cutoff(rule)) * deviation, math.inf, -math.inf
+    for shift in shifts:
+        low, high = min(low, shift - radius), max(high, shift + radius)
+    nodes = even_trapezoid(POLE / (width * math.sqrt(outer.stray)), rule)
+    across, odds = np.zeros((2, nodes.shape[1] + LANES - 1)), np.empty((len(shifts), LANES + 1))
+    for i in range(nodes.shape[1]):
+        across[0, i], across[1, i] = math.sqrt(outer.stray) * nodes[0, i], nodes[1, i] / teachers.shape[1]
     for t in range(teachers.shape[1]):
-        reach, own = _least_reach(leaf, references[2], teachers[1, t], deviation, gap, y, rule), teachers[2, t]
-        along = outer_nodes(reach / deviation, rule)
-        given = _given(leaf, references[2], along[0], teachers[1, t], deviation, gap, y, rule)
-        for passes in range(3 if len(given) else 0):  # each pass places the switches more exactly
-            graded, least = _around_switches(along, given, references, own, outer, y, reach, rule)
-            if len(graded):
-                along, given = graded, _given(leaf, references[2], graded[0], teachers[1, t], deviation, gap, y, rule)
-            if least > 0.03 / 20.0**passes or not len(graded) or not len(given):
-                break
-        if not len(given) or not across.shape[1]:
+        centre, own = teachers[1, t], teachers[2, t]
+        rows, level = survey(leaf, centre + low, centre + high, y, gap, rule)
+        if not len(rows) or not nodes.shape[1]:
+            return total * math.nan
+        solutions = _Solutions(leaf, shifts, rows, level, centre, deviation, gap, y)
+        along = _along(solutions, references, own, outer, rule)
+        given = _given(solutions, along[0], rule)
+        if not len(given):
             return total * math.nan
         for k in range(along.shape[1]):
-            for i in range(across.shape[1]):
-                field = own + outer.tracking * deviation * along[0, k] + math.sqrt(outer.stray) * across[0, i]
-                share = along[1, k] * across[1, i] / teachers.shape[1]
-                a, w = _over_references(total, share, references, given[k], field, odds)
-                total[8] += share * teachers[0, t] * a
-                total[9] += share * teachers[0, t] * w
+            field = own + outer.tracking * deviation * along[0, k]
+            sums = _over_references(references, given[k], field, across, teachers[0, t], odds)
+            for i in range(MOMENTS):
+                total[i] += along[1, k] * sums[i]
     return total
 
 
 @inner
-def _least_reach(
-    leaf: DiscreteLeaf, shifts: Array, centre: float, deviation: float, gap: float, y: float, rule: int
-) -> float:
-    """The scale on which the solutions around any one reference vary with the outer field."""
-    low, high, reach = math.inf, -math.inf, math.inf
-    for shift in shifts:
-        low, high = min(low, centre + shift - 6 * deviation), max(high, centre + shift + 6 * deviation)
-    level = outer_outline(leaf, low, high, y, gap, rule)
-    for shift in shifts:
-        reach = min(reach, least_reach(level, centre + shift - 5 * deviation, centre + shift + 5 * deviation))
-    return reach
-
-
-@inner
-def _given(
-    leaf: DiscreteLeaf, shifts: Array, z: Array, centre: float, deviation: float, gap: float, y: float, rule: int
-) -> Array:
-    """For each outer field and each reference: ln E_z, the divergence, [f''], [w], the variance of w, [f], [f''²]."""
+def _given(solutions: _Solutions, z: Array, rule: int) -> Array:
+    """A row for each ascending z and each reference; none on failure."""
+    leaf, shifts, rows, level, centre, deviation, gap, y = solutions
     count, nothing = len(shifts), np.empty((0, 0, 0))
     if not 0 < len(z) * count < 50_000 * (1 + rule):
         return nothing
-    fields, order, heads = np.empty(len(z) * count), np.empty((len(z) * count, 2), np.int64), np.zeros(count, np.int64)
-    for i in range(len(fields)):  # merge the ascending fields of all the references
-        fields[i] = math.inf
+    fields, order, heads = np.empty((2, len(z) * count)), np.empty(len(z) * count, np.int64), np.zeros(count, np.int64)
+    for i in range(len(order)):  # merge the ascending fields of all the references
+        fields[0, i], first = math.inf, 0
         for r in range(count):
             field = centre + deviation * z[heads[r]] + shifts[r] if heads[r] < len(z) else math.inf
-            if field < fields[i]:
-                fields[i], order[i, 0], order[i, 1] = field, heads[r], r
-        if not fields[i] < math.inf:
+            if field < fields[0, i]:
+                fields[0, i], first = field, r
+        if not fields[0, i] < math.inf:
             return nothing
-        heads[order[i, 1]] += 1
-    nodes, span = shared_nodes(leaf, fields, np.full(len(fields), cutoff(rule)), y, gap, rule)
-    if not nodes.shape[1] or span[-1, 2] > 5e6 * (1 + rule):
+        order[i], fields[1, i] = heads[first] * count + first, max(cutoff(rule) - 0.4 * z[heads[first]] ** 2, 8.0)
+        heads[first] += 1
+    table, span = shared_table(rows, level, fields[0], fields[1], gap, precision_of(rule, 0.0), OWN + 1)
+    if table.shape[1] == LANES or span[-1, 2] > 5e6 * (1 + rule):
         return nothing
-    table, p, given = np.empty((4, nodes.shape[1])), np.empty(nodes.shape[1]), np.empty((len(z), count, 7))
-    for i in range(nodes.shape[1]):
-        point = leaf.point_at(nodes[0, i])
-        table[0, i], table[1, i], table[2, i], table[3, i] = point[0], point.curvature, point.slope, point.curvature**2
-    for i in range(len(fields)):
-        start, stop, row = span[i, 0], span[i, 1], given[order[i, 0], order[i, 1]]
-        row[0], row[1], row[2], row[3], _, _, row[4] = posterior(fields[i], nodes, table, start, stop, y, gap, p)
-        row[5], row[6] = dot(table[0][start:stop], p), dot(table[3][start:stop], p)
+    for i in range(table.shape[1] - LANES):
+        point = leaf.point_at(table[X, i])
+        table[F, i], table[A, i], table[W, i], table[OWN, i] = point.value, point.curvature, point.slope, point[4]
+    given = np.empty((len(z), count, 7))
+    for i in range(len(order)):
+        start, stop, k, r = span[i, 0], span[i, 1], order[i] // count, order[i] % count
+        log_mean, divergence, curvature, mean, _, _, variance = posterior(table, start, stop, fields[0, i], y, gap, 0.0)
+        value, squared = mean_under(table, F, start, stop), mean_under(table, OWN, start, stop)
+        for column, entry in enumerate((log_mean, divergence, curvature, mean, variance, value, squared)):
+            given[k, r, column] = entry
     return given
 
 
 @inner
-def _around_switches(
-    along: Array, given: Array, references: Array, own: float, outer: Outer, y: float, reach: float, rule: int
-) -> tuple[Array, float]:
-    """A rule graded to where the likeliest reference changes, or none if `along` will do; and the narrowest change."""
-    size, deviation = along.shape[1], math.sqrt(outer.variance)
-    place, height, least = np.empty(size), np.empty(size), math.inf
-    for k in range(size):
-        field, top, peak = own + outer.tracking * deviation * along[0, k], 0, -math.inf
-        for r in range(references.shape[1]):
-            odds = _log_odds(references, given[k], field, r)
-            if odds > peak:
-                top, peak = r, odds
-        place[k], height[k], nearest = along[0, k], reach / deviation, math.inf
-        for r in range(references.shape[1]):
-            step = references[0, r] - references[0, top]
-            rate = deviation * (outer.tracking * step + y * (given[k, r, 3] - given[k, top, 3]))
-            lag, blur = (
-                peak - _log_odds(references, given[k], field, r),
-                POLE + 1.2 * abs(step) * math.sqrt(outer.stray),
-            )
-            blur *= 1.0 if abs(r - top) < 2 else 1.5
-            if math.hypot(lag, blur) < nearest * abs(rate):
-                nearest = math.hypot(lag, blur) / abs(rate)
-                place[k], height[k] = along[0, k] + lag / rate, min(blur / abs(rate), reach / deviation)
-        spacing = along[0, min(k + 1, size - 1)] - along[0, max(k - 1, 0)]
-        if abs(place[k] - along[0, k]) > 0.6 * spacing + 2 * height[k]:  # another node is nearer
-            place[k], height[k] = along[0, k], reach / deviation
-        least = min(least, height[k])
-    if size == 1 or least >= reach / deviation:
-        return np.empty((0, 0)), least
-    nodes = hermite_rule(least, rule)
-    return nodes if nodes.shape[1] else graded_rule(place, height, reach / deviation, rule), least
-
-
-@inner(forceinline=True)
-def _log_odds(references: Array, given: Array, field: float, r: int) -> float:
-    return field * references[0, r] + references[3, r] + references[4, r] + given[r, 0]
+def _along(solutions: _Solutions, references: Array, own: float, outer: Outer, rule: int) -> Array:
+    """The rule for z, from a scan that slows down before each place where the likeliest reference changes."""
+    found, end, deviation = np.empty((2, _MAX_SCANS)), math.sqrt(2 * cutoff(rule)), solutions.deviation
+    given, z, step, count, last = np.zeros((1, references.shape[1], 7)), -0.85 * end, 0.0, 0, -1
+    for _ in range(_MAX_SCANS):
+        found[0, count], smooth = z, math.inf
+        if solutions.y:
+            given = _given(solutions, found[0, count : count + 1], ROUGH_RULE)
+            if not len(given):
+                break
+        for shift in solutions.shifts:
+            field = solutions.centre + shift + deviation * z
+            smooth = min(smooth, least_reach(solutions.level, field, field) / deviation)
+        top, ahead, behind, passed = _switches(
+            solutions, references, given[0], own + outer.tracking * deviation * z, outer, last
+        )
+        if passed and step > 1e-12:
+            z, step = z - step / 2, step / 2
+            continue
+        found[1, count], count, last = min(smooth, ahead, behind), count + 1, top
+        step = min(0.7 * min(smooth, ahead), end)
+        if not z + 0.7 * step < end:
+            return gaussian_trapezoid(found[0, :count], found[1, :count], 0.0, 1.0, 0.0, rule)
+        z += step
+    return np.empty((2, 0))
 
 
 @inner
+def _switches(
+    solutions: _Solutions, references: Array, given: Array, field: float, outer: Outer, last: int
+) -> tuple[int, float, float, bool]:
+    """The likeliest reference; how far in z, in the complex plane, a rival ties with it ahead and behind; and whether
+    the `last` one is no longer close to it."""
+    top, peak = _likeliest(references, given, field)
+    ahead, behind, passed = math.inf, math.inf, False
+    for r in range(references.shape[1]):
+        step, lag = references[_VALUE, r] - references[_VALUE, top], peak - _log_odds(references, given, field, r)
+        rate = solutions.deviation * (outer.tracking * step + solutions.y * (given[r, _MEAN] - given[top, _MEAN]))
+        blur = (POLE + 1.2 * abs(step) * math.sqrt(outer.stray)) * (1.0 if abs(r - top) < 2 else 1.5)
+        distance = math.sqrt(lag * lag + blur * blur) / abs(rate)
+        ahead, behind = (min(ahead, distance), behind) if rate > 0 else (ahead, min(behind, distance))
+        passed |= r == last and lag > blur
+    return top, ahead, behind, passed
+
+
+@inner(_nrt=False, forceinline=True)
+def _log_odds(references: Array, given: Array, field: float, r: int) -> float:
+    return field * references[_VALUE, r] + references[_EXPONENT, r] + references[_PRIOR, r] + given[r, _LOG_MEAN]
+
+
+@inner(_nrt=False)
+def _likeliest(references: Array, given: Array, field: float) -> tuple[int, float]:
+    top, peak = 0, -math.inf
+    for r in range(references.shape[1]):
+        odds = _log_odds(references, given, field, r)
+        if odds > peak:
+            top, peak = r, odds
+    return top, peak
+
+
+@inner(_nrt=False)
 def _over_references(
-    total: Array, share: float, references: Array, given: Array, field: float, odds: Array
-) -> tuple[float, float]:
-    """Add the sum over r at one pair of outer fields to `total`, and return [r] and [w]."""
-    top = 0
+    references: Array, given: Array, field: float, across: Array, teacher: float, odds: Array
+) -> tuple:
+    """The `Moments` at one z: the sum over r, averaged over the noise `across` on its field. `odds` is room to work."""
+    top, peak = _likeliest(references, given, field)
     for r in range(len(odds)):
-        odds[r] = _log_odds(references, given, field, r)
-        top = r if odds[r] > odds[top] else top
-    peak, mass, lags, a, w = odds[top], 0.0, 0.0, 0.0, 0.0
-    for r in range(len(odds)):
-        lag = peak - odds[r]
-        odds[r] = math.exp(-lag)
-        mass += odds[r]
-        lags += odds[r] * (lag + references[4, r] - given[r, 1])
-        a += odds[r] * references[0, r]
-        w += odds[r] * given[r, 3]
-    a, w, aa, aw, ww = a / mass, w / mass, 0.0, 0.0, 0.0
-    for r in range(len(odds)):
-        p, da, dw = odds[r] / mass, references[0, r] - a, given[r, 3] - w
-        aa, aw, ww = aa + p * da * da, aw + p * da * dw, ww + p * (dw * dw + given[r, 4])
-        total[11] += share * p * given[r, 5]
-        total[12] += share * p * given[r, 2]
-        total[13] += share * p * given[r, 6]
-        total[14] += share * p * (given[r, 2] + given[r, 4] + (given[r, 3] - references[1, r]) ** 2)
-        total[16] += share * p * references[1, r] ** 2
-    add_moments(total, share, a, w, aa, aw, ww, math.log(mass) + lags / mass)
-    return a, w
+        odds[r, LANES] = _log_odds(references, given, field, r) - peak
+    a1 = w1 = a2 = aw2 = w2 = aa = aw = ww = surprise = value = curvature = squared = cost = norm = 0.0
+    for i in range(0, across.shape[1] - LANES + 1, LANES):
+        noise, share, best = load(across, 0, i), load(across, 1, i), -math.inf
+        for r in range(len(odds)):
+            best = larger(odds[r, LANES] + noise * references[_VALUE, r], best)
+        mass = lags = a = w = 0.0
+        for r in range(len(odds)):
+            lag = best - (odds[r, LANES] + noise * references[_VALUE, r])
+            p = decay(0.0 - lag)
+            store(odds, r, 0, p)
+            mass += p
+            lags += p * (lag + (references[_PRIOR, r] - given[r, _DIVERGENCE]))
+            a += p * references[_VALUE, r]
+            w += p * given[r, _MEAN]
+        inverse = 1.0 / mass
+        a, w = a * inverse, w * inverse
+        for r in range(len(odds)):
+            p, da, dw = share * inverse * load(odds, r, 0), references[_VALUE, r] - a, given[r, _MEAN] - w
+            aa, aw, ww = aa + p * da * da, aw + p * da * dw, ww + p * (dw * dw + given[r, _VARIANCE])
+            value += p * given[r, _LEAF]
+            curvature += p * given[r, _CURVATURE]
+            squared += p * given[r, _CURVATURE_SQUARED]
+            offset = given[r, _MEAN] - references[_ANCHOR, r]
+            cost += p * (given[r, _CURVATURE] + given[r, _VARIANCE] + offset * offset)
+            norm += p * references[_ANCHOR, r] ** 2
+        a1, w1, surprise = a1 + share * a, w1 + share * w, surprise + share * (log(mass) + lags * inverse)
+        a2, aw2, w2 = a2 + share * a * a, aw2 + share * a * w, w2 + share * w * w
+    return (
+        total_of(a1), total_of(w1), total_of(a2), total_of(aw2), total_of(w2), total_of(aa), total_of(aw), total_of(ww),
+        teacher * total_of(a1), teacher * total_of(w1), total_of(surprise), total_of(value), total_of(curvature),
+        total_of(squared), total_of(cost), 0.0, total_of(norm),
+    )  # fmt: skip

@@ -15,10 +15,11 @@ from replica.models.constraints import Loss
 from replica.models.patterns import PatternLeaf, pattern_leaf, values_of
 from replica.models.perceptron import Perceptron
 from replica.models.weights import DiscreteLeaf
-from replica.numerics.quadrature import Array, interval_rule, standard_rule
+from replica.numerics.quadrature import Array, interval_rule
 from replica.numerics.recursion import Averages
 from replica.numerics.solver import Method, Solution
 from replica.numerics.system import State
+from replica.numerics.trapezoid import even_trapezoid
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.pair import over_labels
@@ -123,7 +124,7 @@ class Stochastic(Equilibrium):
         """How the field of the clipped weights sign(m) depends on that of the means, in the unknowns of `pair`."""
         A, deviation, R_hat = values["A"], math.sqrt(values["q_hat"]), values["R_hat"]
         (means, prior), signs = self.sides.choices(A, 8 * deviation + abs(R_hat), rule)
-        z, weights = standard_rule(max(1.25, 1.5 * math.sqrt(max(A, 0.0))) / (deviation + 1e-9), rule)
+        z, weights = even_trapezoid(max(1.25, 1.5 * math.sqrt(max(A, 0.0))) / (deviation + 1e-9), rule)
         teachers = np.array([1.0, -1.0] if self.sides.teacher else [0.0])
         fields = (R_hat * teachers[:, None] + deviation * z + values["field_now"]).ravel()
         exponents = np.outer(fields, means) + (prior - A * means**2 / 2)

@@ -10,8 +10,9 @@ from pytest import approx
 from replica.models.constraints import BUILT_IN
 from replica.models.patterns import pattern_leaf
 from replica.models.weights import DiscreteLeaf, GaussianLeaf
-from replica.numerics.quadrature import FINEST_RULE, standard_rule
+from replica.numerics.quadrature import FINEST_RULE
 from replica.numerics.recursion import average
+from replica.numerics.trapezoid import even_trapezoid
 from replica.theory.verify import leaves
 from replica.theory.verify.levels import LEVELS, Level, mp
 
@@ -77,6 +78,6 @@ def test_a_large_exponent_under_an_outer_average_against_mpmath():
 
 @pytest.mark.parametrize("reach", [0.05, 1.0, 4.0, 30.0])
 def test_a_standard_rule_averages_a_function_with_a_pole_at_its_reach(reach):
-    nodes, weights = standard_rule(reach, 0)
+    nodes, weights = even_trapezoid(reach, 0)
     exact = reach * mpmath.sqrt(2 * mpmath.pi) * mpmath.exp(reach**2 / 2) * mpmath.ncdf(-reach)
     assert weights @ (1 / (1 + (nodes / reach) ** 2)) == approx(float(exact), abs=1e-9)
