@@ -121,7 +121,8 @@ def locate(
 class Branch:
     """The solutions of a system with a parameter, from `state` on, as the parameter rises (+1) or falls (−1).
 
-    `stop` may name a reason to end at a node. A fold of the parameter is an end too, unless `through_folds`.
+    `stop` may name a reason to end at a node. A fold of the parameter is an end too, unless `through_folds`;
+    then the branch may `retreat` by so much in the parameter's coordinate.
     With `leap`, the branch tries to go on past a corner.
     """
 
@@ -135,11 +136,12 @@ class Branch:
         miss: float = _MISS,
         max_nodes: int = 300,
         leap: bool = False,
+        retreat: float = math.inf,
     ) -> None:
         self.system, self.direction, self._stop, self._through_folds = system, direction, stop, through_folds
         self._miss, self._step, self._max_nodes = miss, 10 * miss, max_nodes
         self._rough = bool(system.map.derivative_rule)
-        self._leaps = _LEAPS if leap else 0
+        self._leaps, self._retreat = _LEAPS if leap else 0, retreat
         self.nodes: list[Node] = []
         self.end: str | None = None
         self._reached: list[float] = []
@@ -162,7 +164,8 @@ class Branch:
             return
         self.nodes.append(node)
         self._reached.append(max([self.direction * node.z[-1], *self._reached[-1:]]))
-        self.end = self._stop(node.values)
+        back = self._reached[-1] - self.direction * node.z[-1]
+        self.end = self._stop(node.values) or (FOLD if back > self._retreat else None)
 
     def _grow(self) -> bool:
         if self.end:
@@ -295,8 +298,15 @@ class Path:
     Their systems are the same equations, though perhaps in different coordinates.
     """
 
-    def __init__(self, falling: System, rising: System, state: State, stop: Callable[[State, int], str | None]) -> None:
-        self.systems, self.state, self._stop = {-1: falling, 1: rising}, state, stop
+    def __init__(
+        self,
+        falling: System,
+        rising: System,
+        state: State,
+        stop: Callable[[State, int], str | None],
+        retreat: float = math.inf,
+    ) -> None:
+        self.systems, self.state, self._stop, self._retreat = {-1: falling, 1: rising}, state, stop, retreat
         self._branches: dict[int, Branch] = {}
 
     def branch(self, direction: int) -> Branch:
@@ -308,6 +318,7 @@ class Path:
                 lambda values: self._stop(values, direction),
                 through_folds=True,
                 leap=True,
+                retreat=self._retreat,
             )
         return self._branches[direction]
 

@@ -57,10 +57,10 @@ def shared_table(
 def posterior(
     table: Array, first: int, last: int, h: float, m: float, variance: float, share: float
 ) -> tuple[float, float, float, float, float, float, float]:
-    """Put the law of the nodes from `first` to `last`, given the field h, in row ODDS; and add it to SHARE, times `share`.
+    """Put the law of the nodes from `first` to `last`, given the field h, in row ODDS; SHARE gains it times `share`.
 
-    Returns ln E_z exp(m f), the divergence of the law from the Gaussian, the means of a and w, the variance of a, their
-    covariance, and the variance of w.
+    Returns ln E_z exp(m f), the divergence of the law from a Gaussian of this variance with the same mean, the means
+    of a and w, the variance of a, their covariance, and the variance of w.
     """
     middle, rate, top = (first + last) // 2, 0.5 / variance, -math.inf
     x0, f0, a0, w0 = table[X, middle], table[F, middle], table[A, middle], table[W, middle]
@@ -70,13 +70,16 @@ def posterior(
         store(table, ODDS, i, exponent)
         top = larger(exponent, top)
     peak = largest_of(top)
-    total = gain = a1 = w1 = aa = aw = ww = 0.0
+    total = logs = x1 = x2 = a1 = w1 = aa = aw = ww = 0.0
     for i in range(first, last, LANES):
-        odds = load(table, WEIGHT, i) * decay(load(table, ODDS, i) - peak)
-        da, dw = load(table, A, i) - a0, load(table, W, i) - w0
+        exponent = load(table, ODDS, i) - peak
+        odds = load(table, WEIGHT, i) * decay(exponent)
+        dx, da, dw = load(table, X, i) - x0, load(table, A, i) - a0, load(table, W, i) - w0
         store(table, ODDS, i, odds)
         total += odds
-        gain += odds * (load(table, F, i) - f0)
+        logs += odds * exponent
+        x1 += odds * dx
+        x2 += odds * dx * dx
         a1 += odds * da
         w1 += odds * dw
         aa += odds * da * da
@@ -88,11 +91,11 @@ def posterior(
         law = norm * load(table, ODDS, i)
         store(table, ODDS, i, law)
         store(table, SHARE, i, load(table, SHARE, i) + share * law)
-    log_mean = math.log(mass / math.sqrt(variance)) - LOG_ROOT_TWO_PI + peak - (x0 - h) ** 2 * rate
-    a, w = total_of(a1) * norm, total_of(w1) * norm
+    log_mass = math.log(mass / math.sqrt(variance)) - LOG_ROOT_TWO_PI
+    mean, a, w = total_of(x1) * norm, total_of(a1) * norm, total_of(w1) * norm
     return (
-        m * f0 + log_mean,
-        m * total_of(gain) * norm - log_mean,
+        m * f0 - (x0 - h) ** 2 * rate + peak + log_mass,
+        total_of(logs + x2 * rate) * norm - mean * mean * rate - log_mass,
         a0 + a,
         w0 + w,
         total_of(aa) * norm - a * a,

@@ -22,7 +22,7 @@ _BLUR, _TAPS = 2.0, 16  # the width of the Gaussian, and the steps on each side 
 
 
 def _filters() -> Array:
-    """Rows of what the k-th steps ahead and behind add to a node, by their difference, and to its weight, by their sum."""
+    """What the k-th steps ahead and behind add to a node, by their difference, and to its weight, by their sum."""
     k = np.arange(_TAPS, 0, -1)
     bell = np.exp(-0.5 * (k / _BLUR) ** 2) / (_BLUR * math.sqrt(2 * math.pi))
     return np.cumsum([bell, bell * k / _BLUR**2], axis=1)[:, ::-1].copy()
@@ -39,7 +39,7 @@ def precision_of(rule: int, spare: float) -> float:
 
 @inner
 def _nearest(place: Array, reach: Array) -> Array:
-    """Rows of those singularities that are the nearest from somewhere: from which field on, their place, their height²."""
+    """The singularities that are the nearest from somewhere: rows of from where on, of place, and of height²."""
     hull, size = np.empty((3, len(place) + 1)), 0
     for i in range(len(place)):
         square, start = (min(reach[i], 1e100) * _TIP / _FLANK) ** 2, -math.inf
@@ -141,9 +141,9 @@ def trapezoid(windows: Array, place: Array, reach: Array, width: Array, precisio
 
 @inner
 def gaussian_trapezoid(place: Array, reach: Array, centre: float, deviation: float, spare: float, rule: int) -> Array:
-    """Rows of nodes z and weights that average a function of centre + deviation · z, with singularities at place ± i·reach.
+    """Rows of nodes z and weights that average a function of centre + deviation · z, to be weighted by exp(−spare).
 
-    Where those are far, it is Hermite's rule. The average will be weighted by exp(−spare).
+    The function has singularities at place ± i·reach. Where those are far, this is Hermite's rule.
     """
     found, least = np.ones((3, len(place))), math.inf
     for i in range(len(place)):  # sorted by insertion, as they nearly are

@@ -14,7 +14,7 @@ tracking = S0/q_0, stray = (qr − S0²/q_0)/V and residual = Vr/V. The map is s
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -29,6 +29,15 @@ from replica.theory.sides import Sides
 
 _TIE = 1e-6
 _NO_TEACHER = np.zeros((3, 1))
+_FELT = (  # what the patterns' side depends on
+    *("q0", "gap1", "V", "slope", "residual", "tracking", "stray", "y"),
+    *(whose + name for whose in ("", "reference_") for name in ("R", "bias", "margin", "beta")),
+)
+
+
+def _residual(state: State) -> float:
+    """Vr, kept above the rounding of the difference that it comes from."""
+    return max(state["residual"], 1e-8) * state["V"]
 
 
 def outer_of(moments: Moments, factor: float = 1.0) -> Outer:
@@ -69,9 +78,15 @@ class Pair:
 
     def __init__(self, sides: Sides, reference: Sides, gamma: Scale, auto: bool, centred: bool) -> None:
         self.sides, self.reference, self.auto, self.centred = sides, reference, auto, centred
+        self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
         shared = sides.scales
         self.scales = shared | {f"reference_{name}": shared[name] for name in ("R", "bias", "field")}
-        self.scales |= {"gap1": POSITIVE, "residual": real(0.01), "slope": real(1.0), "tracking": real(1.0)}
+        self.scales |= {
+            "gap1": POSITIVE,
+            "residual": real(0.01),
+            "slope_excess": real(1.0),
+            "tracking_excess": real(1.0),
+        }
         self.scales |= {"stray": real(0.1), "gamma": gamma, "y": real(1.0), "stiffness": real(1.0)}
         self.scales["reference_stiffness"] = POSITIVE if sides.model.spherical else real(1.0)
 
@@ -79,9 +94,11 @@ class Pair:
     def pairs(self) -> dict[str, str]:
         """Each unknown, and its equation."""
         sides = self.sides
-        names = ["gap1", "V", "slope", "residual"] + ["untaught" if sides.teacher else "q0", "tracking", "stray"] * (
-            not self.centred
-        )
+        names = ["gap1", "V", "slope_excess", "residual"] + [
+            "untaught" if sides.teacher else "q0",
+            "tracking_excess",
+            "stray",
+        ] * (not self.centred)
         names += ["R", "reference_R"] * sides.teacher + ["bias", "reference_bias"] * sides.biased
         names += ["field"] * (sides.model.input_level is not None)
         names += ["reference_field"] * (sides.model.mean_weight is not None)
@@ -97,18 +114,10 @@ class Pair:
 
     def __call__(self, state: State, rule: int) -> State:
         sides, alpha, y, gamma = self.sides, state["alpha"], max(state["y"], 0.0), state["gamma"]
+        state = state | {name: 1 + state["V"] * state[f"{name}_excess"] for name in ("slope", "tracking")}
         if sides.teacher:
-            state = state | {"q0": sides.overlap(state)}
-        own = {"margin": state["reference_margin"], "beta": state["reference_beta"]}
-        residual = max(state["residual"], 1e-8) * state["V"]
-        leaves = [
-            (
-                self.reference.pattern_leaf(own, sign * state["reference_bias"], residual, 1.0, rule),
-                sides.pattern_leaf(state, sign * state["bias"], state["V"], max(y, 1.0), rule),
-            )
-            for _, sign, _ in sides.labels
-        ]
-        patterns, reference_force, force = over_labels(sides, leaves, state, y, rule)
+            state["q0"] = sides.overlap(state)
+        patterns, reference_force, force = self._patterns(tuple([state[name] for name in _FELT]), rule)
         hats = Moments._make([alpha * moment for moment in patterns])
         A, Ar = -hats.curvature, -hats.reference_curvature - hats.variance_a
         field, mean = state["field"] / (1 + y), sides.model.mean_weight
@@ -122,6 +131,7 @@ class Pair:
         V, D, q0 = weights.curvature, weights.variance_w, weights.ww
         found = {"q0": q0, "tracking": outer.tracking, "stray": (weights.aa - outer.tracking * weights.aw) / V}
         found |= {"gap1": D, "V": V, "slope": slope, "residual": (weights.variance_a - slope * weights.covariance) / V}
+        found |= {"slope_excess": (slope - 1) / V, "tracking_excess": (outer.tracking - 1) / V}
         found |= {"distance": weights.cost / 4, "R": weights.teacher_w, "reference_R": weights.teacher_a}
         found["untaught"] = q0 - weights.teacher_w**2 / sides.power
         found |= {"Q": q0 + D + V, "reference_Q": weights.aa + weights.variance_a, "reference_q": weights.aa}
@@ -129,11 +139,13 @@ class Pair:
         if sides.biased:
             found["bias"] = state["bias"] + force / (abs(patterns.curvature) + 1e-300)
             # Among many solutions the reference may never come near its constraint. A faint tie then sets its bias.
-            response = abs(patterns.reference_curvature + patterns.variance_a) + _TIE / sides.variance
-            reference_force += _TIE / sides.variance * (state["bias"] - state["reference_bias"])
-            found["reference_bias"] = state["reference_bias"] + reference_force / response
+            response = abs(patterns.reference_curvature + patterns.variance_a)
+            tie = _TIE / sides.variance / (1 + (response * sides.variance / _TIE) ** 2)
+            reference_force += tie * (state["bias"] - state["reference_bias"])
+            found["reference_bias"] = state["reference_bias"] + reference_force / (response + tie)
         target = weights.a if mean is None else mean
-        found["field"] = state["field"] + (target - weights.w) * (1 + y) / (V + y * D)
+        moved = D if mean is not None else max(D - 2 * weights.covariance + weights.variance_a, 0.0)
+        found["field"] = state["field"] + (target - weights.w) * (1 + y) / (V + y * moved)
         found["reference_field"] = state["reference_field"] + (target - weights.a) / weights.variance_a
         if sides.norm is not None:
             found["norm_defect"] = math.log(found["Q"] / sides.norm)
@@ -147,14 +159,25 @@ class Pair:
         )
         local += weights.value - gamma * weights.reference_cost / 2 + hats.value
         local -= weights.teacher_w * hats.teacher_w + field * target
-        # With Stein's lemma for the mean of hr·r, every term is of order 1 however large y is.
-        external = weights.surprise + hats.surprise + hats.aa * weights.variance_a / 2
-        external += y * hats.aw * weights.covariance + y * y * spent / 2 + own["beta"] * hats.reference_cost
+        # The mean shifts of the inner fields, which grow with y, cancel against the overlaps, and are left out.
+        found["reference_loss"] = state["reference_beta"] * hats.reference_cost
+        external = weights.surprise + hats.surprise + hats.aa * _residual(state) / 2 + found["reference_loss"]
         found["local_entropy"] = local + external / y if self.auto else local
         found["external_entropy"], found["energy"] = external, hats.cost
-        found["reference_loss"] = own["beta"] * hats.reference_cost
         found["replicon"] = 1 - hats.curvature_squared * weights.curvature_squared
         return found
+
+    def _side_of_patterns(self, felt: tuple[float, ...], rule: int) -> tuple[Moments, float, float]:
+        state, sides = dict(zip(_FELT, felt, strict=True)), self.sides
+        own, y = {"margin": state["reference_margin"], "beta": state["reference_beta"]}, max(state["y"], 0.0)
+        leaves = [
+            (
+                self.reference.pattern_leaf(own, sign * state["reference_bias"], _residual(state), 1.0, rule),
+                sides.pattern_leaf(state, sign * state["bias"], state["V"], max(y, 1.0), rule),
+            )
+            for _, sign, _ in sides.labels
+        ]
+        return over_labels(sides, leaves, state, y, rule)
 
     def _discrete(
         self, state: State, hats: Moments, y: float, A: float, Ar: float, field: float, own_field: float, rule: int
@@ -170,8 +193,9 @@ class Pair:
         spread = math.sqrt(state["slope"] ** 2 * state["gap1"] + abs(state["residual"]) * state["V"])
         width = max(self.reference.step, min(2.5 * spread, sides.range))
         leaf = DiscreteLeaf(sides.levels, A + gamma, field)
-        gap = max(hats.variance_w, 1e-14 * (hats.ww + gamma**2 * sides.power))
-        return Moments._make(weight_moments(leaf, references, teachers, outer, gap, y, width, rule).tolist())
+        return Moments._make(
+            weight_moments(leaf, references, teachers, outer, hats.variance_w, y, width, rule).tolist()
+        )
 
     def _spherical(
         self, state: State, hats: Moments, y: float, field: float, own_field: float
@@ -193,7 +217,7 @@ class Pair:
         (aa, aw), (_, ww) = (both @ fields @ both.T).tolist()
         covariance, steered = pull / (B * Br), pull**2 / (B * B * Br)
         variance_w, stretch = steered + hats.variance_w / (stiffness * B), stiffness / B
-        divergence = (stretch - 1 - math.log(stretch) + y * y * hats.variance_w * (ww + steered)) / 2
+        divergence = (stretch - 1 - math.log(stretch) - (stretch - 1) ** 2 / stretch) / 2
         value = (stiffness * (ww + variance_w) - math.log(stiffness / (2 * math.pi))) / 2
         cost = 1 / stiffness + ww + variance_w + aa + 1 / Br - 2 * (aw + covariance)
         (a, w), (teacher_a, teacher_w) = (both @ offset).tolist(), (both @ taught).tolist()

@@ -21,7 +21,7 @@ class Moments(NamedTuple):
     variance_w: float
     teacher_a: float  # the overlaps with the teacher, or their conjugates
     teacher_w: float
-    surprise: float  # what is left of the logarithm without y × the solutions' leaf, and without fields on r
+    surprise: float  # this side's part of the external entropy, without the terms that cancel at a fixed point
     value: float  # E [the solutions' leaf]
     curvature: float
     curvature_squared: float

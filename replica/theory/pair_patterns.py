@@ -76,9 +76,7 @@ class _Plane(NamedTuple):
     along: float
     follow: float
     across: float
-    gate: tuple[
-        float, float, float, float
-    ]  # the teacher's field is gate[0] s + gate[1] h + gate[2], give or take gate[3]
+    gate: tuple[float, float, float, float]  # the teacher's field: its slopes in s and h, its offset, its noise
 
 
 @inner
@@ -88,7 +86,7 @@ def _at(both: BothLeaf, s: float) -> BothLeaf:
 
 @inner
 def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> float:
-    """The scale on which the average over h varies with s: how soon a feature of this outline, as it moves, gets there."""
+    """The scale on which the average over h varies with s: how soon a feature of the outline moves into it."""
     c, rows, least, before = leaf.slope, level.rows, math.inf, 0.0
     for i in range(len(rows)):
         t = rows[i, FIELD]

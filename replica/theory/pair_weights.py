@@ -20,7 +20,7 @@ from replica.theory.pair_moments import MOMENTS, Outer
 # exponent's own term, and the logarithm of the prior.
 _VALUE, _ANCHOR, _SHIFT, _EXPONENT, _PRIOR = range(5)
 # The columns of what is given at one outer field and one reference: ln E_z, and averages under that integrand.
-_LOG_MEAN, _DIVERGENCE, _CURVATURE, _MEAN, _VARIANCE, _LEAF, _CURVATURE_SQUARED = range(7)
+_LOG_MEAN, _SURPRISE, _CURVATURE, _MEAN, _VARIANCE, _LEAF, _CURVATURE_SQUARED = range(7)
 _MAX_SCANS = 3000
 
 
@@ -33,7 +33,8 @@ class _Solutions(NamedTuple):
     level: Outline
     centre: float
     deviation: float
-    gap: float
+    gap: float  # one that rounding could not resolve is widened, at the same tilt, and the results are scaled back
+    narrowing: float  # the true gap over this one
     y: float
 
 
@@ -49,16 +50,17 @@ def weight_moments(
     radius, low, high = math.sqrt(2 * cutoff(rule)) * deviation, math.inf, -math.inf
     for shift in shifts:
         low, high = min(low, shift - radius), max(high, shift + radius)
+    wide = max(gap, 1e-14 * max(low * low, high * high, 1e-200))
     nodes = even_trapezoid(POLE / (width * math.sqrt(outer.stray)), rule)
     across, odds = np.zeros((2, nodes.shape[1] + LANES - 1)), np.empty((len(shifts), LANES + 1))
     for i in range(nodes.shape[1]):
         across[0, i], across[1, i] = math.sqrt(outer.stray) * nodes[0, i], nodes[1, i] / teachers.shape[1]
     for t in range(teachers.shape[1]):
         centre, own = teachers[1, t], teachers[2, t]
-        rows, level = survey(leaf, centre + low, centre + high, y, gap, rule)
+        rows, level = survey(leaf, centre + low, centre + high, y * gap / wide, wide, rule)
         if not len(rows) or not nodes.shape[1]:
             return total * math.nan
-        solutions = _Solutions(leaf, shifts, rows, level, centre, deviation, gap, y)
+        solutions = _Solutions(leaf, shifts, rows, level, centre, deviation, wide, gap / wide, y)
         along = _along(solutions, references, own, outer, rule)
         given = _given(solutions, along[0], rule)
         if not len(given):
@@ -74,7 +76,7 @@ def weight_moments(
 @inner
 def _given(solutions: _Solutions, z: Array, rule: int) -> Array:
     """A row for each ascending z and each reference; none on failure."""
-    leaf, shifts, rows, level, centre, deviation, gap, y = solutions
+    leaf, shifts, rows, level, centre, deviation, gap, narrowing, y = solutions
     count, nothing = len(shifts), np.empty((0, 0, 0))
     if not 0 < len(z) * count < 50_000 * (1 + rule):
         return nothing
@@ -98,9 +100,13 @@ def _given(solutions: _Solutions, z: Array, rule: int) -> Array:
     given = np.empty((len(z), count, 7))
     for i in range(len(order)):
         start, stop, k, r = span[i, 0], span[i, 1], order[i] // count, order[i] % count
-        log_mean, divergence, curvature, mean, _, _, variance = posterior(table, start, stop, fields[0, i], y, gap, 0.0)
+        law = posterior(table, start, stop, fields[0, i], y * narrowing, gap, 0.0)
+        log_mean, divergence, curvature, mean, _, _, variance = law
         value, squared = mean_under(table, F, start, stop), mean_under(table, OWN, start, stop)
-        for column, entry in enumerate((log_mean, divergence, curvature, mean, variance, value, squared)):
+        log_mean += y * (1 - narrowing) * (value - (level.tilt * mean * mean + gap * curvature) / 2)
+        variance *= narrowing
+        surprise = y * level.tilt * variance / 2 - divergence
+        for column, entry in enumerate((log_mean, surprise, curvature, mean, variance, value, squared)):
             given[k, r, column] = entry
     return given
 
@@ -167,11 +173,9 @@ def _likeliest(references: Array, given: Array, field: float) -> tuple[int, floa
 
 
 @inner(_nrt=False)
-def _over_references(
-    references: Array, given: Array, field: float, across: Array, teacher: float, odds: Array
-) -> tuple:
+def _over_references(references: Array, given: Array, field: float, across: Array, T: float, odds: Array) -> tuple:
     """The `Moments` at one z: the sum over r, averaged over the noise `across` on its field. `odds` is room to work."""
-    top, peak = _likeliest(references, given, field)
+    _, peak = _likeliest(references, given, field)
     for r in range(len(odds)):
         odds[r, LANES] = _log_odds(references, given, field, r) - peak
     a1 = w1 = a2 = aw2 = w2 = aa = aw = ww = surprise = value = curvature = squared = cost = norm = 0.0
@@ -185,7 +189,7 @@ def _over_references(
             p = decay(0.0 - lag)
             store(odds, r, 0, p)
             mass += p
-            lags += p * (lag + (references[_PRIOR, r] - given[r, _DIVERGENCE]))
+            lags += p * (lag + (references[_PRIOR, r] + given[r, _SURPRISE]))
             a += p * references[_VALUE, r]
             w += p * given[r, _MEAN]
         inverse = 1.0 / mass
@@ -203,6 +207,6 @@ def _over_references(
         a2, aw2, w2 = a2 + share * a * a, aw2 + share * a * w, w2 + share * w * w
     return (
         total_of(a1), total_of(w1), total_of(a2), total_of(aw2), total_of(w2), total_of(aa), total_of(aw), total_of(ww),
-        teacher * total_of(a1), teacher * total_of(w1), total_of(surprise), total_of(value), total_of(curvature),
+        T * total_of(a1), T * total_of(w1), total_of(surprise), total_of(value), total_of(curvature),
         total_of(squared), total_of(cost), 0.0, total_of(norm),
     )  # fmt: skip

@@ -20,6 +20,8 @@ from replica.theory.profile import BOUND, LOOK_AHEAD, Profile
 from replica.theory.rows import Row, failed, no_solution
 from replica.theory.sides import Sides
 
+_RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
+
 
 class SolutionReference(Profile):
     """`y` is a number, or "auto" for the zero of the external entropy. The references are those of `source`."""
@@ -86,6 +88,7 @@ class SolutionReference(Profile):
         guess |= {"residual": 0.5 * own["V"] / V, "stray": 0.0, "distance": 0.5 * self.sides.farthest}
         guess["field"] *= 1 + y
         guess["tracking"] = math.sqrt(own["q0"] / guess["q0"]) if min(own["q0"], guess["q0"]) > 0 else 0.0
+        guess |= {f"{name}_excess": (guess[name] - 1) / V for name in ("slope", "tracking")}
         if not self.sides.discrete:
             guess["stiffness"] = 1 / V
         return guess
@@ -107,7 +110,7 @@ class SolutionReference(Profile):
             if state and self._barely_coupled(state):
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
-                return Path(*systems, state, lambda values, direction: self.stop(values, direction == sign))
+                return Path(*systems, state, lambda values, direction: self.stop(values, direction == sign), _RETREAT)
         return failed("no start was found")
 
     def _barely_coupled(self, state: State) -> bool:
@@ -124,10 +127,10 @@ class SolutionReference(Profile):
             return None
         y = end["m1"] - 1
         state = end | {f"reference_{name}": value for name, value in end.items()}
-        state |= {"y": y, "gamma": 0.0, "slope": 1.0, "tracking": 1.0, "stray": 0.0, "residual": 1.0}
+        state |= {"y": y, "gamma": 0.0, "slope_excess": 0.0, "tracking_excess": 0.0, "stray": 0.0, "residual": 1.0}
         state |= {"distance": end["V"] / 2, "field": end["field"] * (1 + y) / (2 + y), "reference_field": end["field"]}
         system = self._pair(0, True).system(state, "distance")
-        return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False))
+        return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
 
     @cached_property
     def middle(self) -> float:
