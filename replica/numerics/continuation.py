@@ -172,6 +172,9 @@ class Branch:
             return False
         size, last = len(self.nodes), self.nodes[-1]
         new = self._advance(last) or self._leap(last)
+        if new and self._rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
+            self._rough, last = False, _node(self.system, last.z, last.tangent) or last
+            self.nodes[-1], new = last, _node(self.system, new.z, new.tangent) or new
         if new and new.tangent[-1] * last.tangent[-1] < 0 and abs(last.tangent[-1] - new.tangent[-1]) > 1e-5:
             self._append(locate(self.system, last, new, lambda node: node.tangent[-1], 1e-7))
             self.end = self.end or (None if self._through_folds else FOLD)

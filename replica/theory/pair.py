@@ -88,6 +88,7 @@ class Pair:
             "tracking_excess": real(1.0),
         }
         self.scales |= {"stray": real(0.1), "gamma": gamma, "y": real(1.0), "stiffness": real(1.0)}
+        self.scales["bias_excess"] = shared["field"]
         self.scales["reference_stiffness"] = POSITIVE if sides.model.spherical else real(1.0)
 
     @cached_property
@@ -99,7 +100,7 @@ class Pair:
             "tracking_excess",
             "stray",
         ] * (not self.centred)
-        names += ["R", "reference_R"] * sides.teacher + ["bias", "reference_bias"] * sides.biased
+        names += ["R", "reference_R"] * sides.teacher + ["bias_excess", "reference_bias"] * sides.biased
         names += ["field"] * (sides.model.input_level is not None)
         names += ["reference_field"] * (sides.model.mean_weight is not None)
         pairs = {name: name for name in names} | {"gamma": "distance"}
@@ -115,6 +116,7 @@ class Pair:
     def __call__(self, state: State, rule: int) -> State:
         sides, alpha, y, gamma = self.sides, state["alpha"], max(state["y"], 0.0), state["gamma"]
         state = state | {name: 1 + state["V"] * state[f"{name}_excess"] for name in ("slope", "tracking")}
+        state["bias"] = state["reference_bias"] + state["V"] * state["bias_excess"]
         if sides.teacher:
             state["q0"] = sides.overlap(state)
         patterns, reference_force, force = self._patterns(tuple([state[name] for name in _FELT]), rule)
@@ -137,7 +139,10 @@ class Pair:
         found |= {"Q": q0 + D + V, "reference_Q": weights.aa + weights.variance_a, "reference_q": weights.aa}
         found |= {"S0": weights.aw, "S": weights.aw + weights.covariance, "field_now": field}
         if sides.biased:
-            found["bias"] = state["bias"] + force / (abs(patterns.curvature) + 1e-300)
+            found["bias"] = state["bias"]
+            found["bias_excess"] = state["bias_excess"] + force / (
+                abs(patterns.curvature) * math.sqrt(V * sides.variance) + 1e-300
+            )
             # Among many solutions the reference may never come near its constraint. A faint tie then sets its bias.
             response = abs(patterns.reference_curvature + patterns.variance_a)
             tie = _TIE / sides.variance / (1 + (response * sides.variance / _TIE) ** 2)

@@ -89,6 +89,7 @@ class SolutionReference(Profile):
         guess["field"] *= 1 + y
         guess["tracking"] = math.sqrt(own["q0"] / guess["q0"]) if min(own["q0"], guess["q0"]) > 0 else 0.0
         guess |= {f"{name}_excess": (guess[name] - 1) / V for name in ("slope", "tracking")}
+        guess["bias_excess"] = (guess["bias"] - guess["reference_bias"]) / V
         if not self.sides.discrete:
             guess["stiffness"] = 1 / V
         return guess
@@ -116,7 +117,8 @@ class SolutionReference(Profile):
     def _barely_coupled(self, state: State) -> bool:
         """The same γ occurs again at small distances, and a runaway bias solves its equation too."""
         typical = self.typical.values
-        return state["V"] > 0.6 * typical["V"] and abs(state["bias"] - typical["bias"]) < math.sqrt(typical["Q"])
+        bias = state["reference_bias"] + state["V"] * state["bias_excess"]
+        return state["V"] > 0.6 * typical["V"] and abs(bias - typical["bias"]) < math.sqrt(typical["Q"])
 
     @cached_property
     def far(self) -> Path | None:
@@ -127,7 +129,15 @@ class SolutionReference(Profile):
             return None
         y = end["m1"] - 1
         state = end | {f"reference_{name}": value for name, value in end.items()}
-        state |= {"y": y, "gamma": 0.0, "slope_excess": 0.0, "tracking_excess": 0.0, "stray": 0.0, "residual": 1.0}
+        state |= {
+            "y": y,
+            "gamma": 0.0,
+            "bias_excess": 0.0,
+            "slope_excess": 0.0,
+            "tracking_excess": 0.0,
+            "stray": 0.0,
+            "residual": 1.0,
+        }
         state |= {"distance": end["V"] / 2, "field": end["field"] * (1 + y) / (2 + y), "reference_field": end["field"]}
         system = self._pair(0, True).system(state, "distance")
         return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
