@@ -74,7 +74,7 @@ def with_step(level: Outline, field: float, width: float) -> Outline:
     return level
 
 
-@inner
+@inner(_nrt=False, forceinline=True)
 def _edge(table: Array, above: int, h: float, budget: float, side: int) -> float:
     """The position beyond which, on this side, the integrand for the outer field h has fallen by `budget`.
 
@@ -135,7 +135,7 @@ def _windows(rows: Array, fields: Array, budgets: Array, tilts: tuple[float, flo
     return ends
 
 
-@inner
+@inner(_nrt=False)
 def least_reach(level: Outline, low: float, high: float) -> float:
     """The distance from [low, high] to the nearest singularity."""
     least = math.inf

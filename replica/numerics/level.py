@@ -105,9 +105,9 @@ def posterior(
 
 
 @inner(_nrt=False, forceinline=True)
-def mean_under(table: Array, row: int, first: int, last: int) -> float:
-    """The mean of a row under the last `posterior`."""
+def mean_under(table: Array, law: int, row: int, first: int, last: int) -> float:
+    """The mean of a row under the law in another: ODDS or SHARE."""
     total = 0.0
     for i in range(first, last, LANES):
-        total += load(table, ODDS, i) * load(table, row, i)
+        total += load(table, law, i) * load(table, row, i)
     return total_of(total)

@@ -12,6 +12,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from replica.numerics.jit import inner
 from replica.numerics.quadrature import Array, shrink
@@ -21,20 +22,20 @@ FIELD, VALUE, SLOPE, CURVATURE, REACH, JUMP = range(6)
 _MAX_ROWS = 2000
 
 
-@inner
+@inner(_nrt=False)
 def _record(leaf: Any, t: float, row: Array, jump: float) -> None:
     point = leaf.point_at(t)
     row[FIELD], row[VALUE], row[SLOPE], row[CURVATURE] = t, point.value, point.slope, point.curvature
     row[REACH], row[JUMP] = leaf.reach_at(t), jump
 
 
-@inner
+@inner(_nrt=False)
 def _copy(source: Array, target: Array) -> None:
     for column in range(6):
         target[column] = source[column]
 
 
-@inner
+@inner(_nrt=False)
 def _beyond(leaf: Any, field: float, t: float, stride: float, tilt: float) -> float:
     """From t, go on in growing strides to the maximiser for a field beyond `field`."""
     for k in range(40):
@@ -47,13 +48,17 @@ def _beyond(leaf: Any, field: float, t: float, stride: float, tilt: float) -> fl
 @inner
 def sketch(leaf: Any, low: float, high: float, tilt: float, rule: int) -> Array:
     """Rows that sample the leaf wherever a tilt up to `tilt` can carry the fields in [low, high]; none on failure."""
+    rows = np.empty((_MAX_ROWS, 6))
+    return rows[: _sample(leaf, leaf.corners(), low, high, tilt, rule, rows)]
+
+
+@inner(_nrt=False)
+def _sample(leaf: Any, corners: Array, low: float, high: float, tilt: float, rule: int, rows: Array) -> int:
     left, right = leaf.span_under(tilt)
     size = high - low + right - left
     low = _beyond(leaf, low, low + min(left, 0.0), -size, tilt)
     high = _beyond(leaf, high, high + max(right, 0.0), size, tilt)
     size = high - low
-    rows = np.empty((_MAX_ROWS, 6))
-    corners = leaf.corners()
     t, count, corner = low, 0, 0
     while corner < len(corners) and corners[corner] < low:
         corner += 1
@@ -61,7 +66,7 @@ def sketch(leaf: Any, low: float, high: float, tilt: float, rule: int) -> Array:
         _record(leaf, t, rows[count], 0.0)
         count += 1
         if t >= high:
-            return rows[:count]
+            return count
         step = shrink(rule) * min(0.4 * rows[count - 1, REACH], size / 8)
         step *= min(max(1.5 * math.sqrt(abs(1 - tilt * rows[count - 1, CURVATURE])), 0.08), 1.0)  # close to a fold
         if not step > 0:
@@ -74,17 +79,17 @@ def sketch(leaf: Any, low: float, high: float, tilt: float, rule: int) -> Array:
             _record(leaf, t - hair, rows[count], 1.0)
             count += 1
             t += hair
-    return rows[:0]
+    return 0
 
 
-@inner
+@inner(_nrt=False)
 def _chord(left: Array, right: Array, tilt: float) -> float:
     """The field h at which two rows tie as maximisers."""
     width = right[FIELD] - left[FIELD]
     return left[FIELD] + width / 2 - tilt * (right[VALUE] - left[VALUE]) / width
 
 
-@inner
+@inner(_nrt=False)
 def _polish(leaf: Any, pair: Array, tilt: float) -> None:
     """Move two rows to the exact ends of the jump between them, by Newton's method."""
     left, right = pair[0], pair[1]
@@ -115,7 +120,13 @@ def envelope(leaf: Any, rows: Array, tilt: float) -> Array:
     """The rows that are maximisers under `tilt`, with a pair of rows for the ends of each jump."""
     if not tilt > 0:
         return rows
-    hull, size = np.empty(len(rows), np.int64), 0
+    kept, hull, room = np.empty((4 * len(rows), 6)), np.empty(len(rows), np.int64), np.empty((len(rows) + 4, 6))
+    return kept[: _maximisers(leaf, rows, tilt, kept, hull, room)]
+
+
+@inner(_nrt=False)
+def _maximisers(leaf: Any, rows: Array, tilt: float, kept: Array, hull: NDArray[np.int64], room: Array) -> int:
+    size = count = 0
     for i in range(len(rows)):
         if i and rows[i - 1, JUMP]:  # the two rows of a corner are one vertex
             continue
@@ -126,7 +137,6 @@ def envelope(leaf: Any, rows: Array, tilt: float) -> Array:
             size -= 1
         hull[size] = i
         size += 1
-    kept, count = np.empty((4 * len(rows), 6)), 0
     for k in range(size):
         i = hull[k]
         after = i + int(rows[i, JUMP])
@@ -135,16 +145,16 @@ def envelope(leaf: Any, rows: Array, tilt: float) -> Array:
             kept[count, JUMP] = 0.0
             count += 1
         if after > i and rows[after, FIELD] > kept[count - 1, FIELD]:
-            count = _add_jump(leaf, rows, i, after, kept, count, tilt)
+            count = _add_jump(leaf, rows, i, after, kept, count, tilt, room)
         if k + 1 < size and rows[hull[k + 1], FIELD] > kept[count - 1, FIELD]:
             j = hull[k + 1]
             folds = rows[j, FIELD] - rows[after, FIELD] < tilt * (rows[j, SLOPE] - rows[after, SLOPE])
             if j > after + 1 or folds:
-                count = _add_jump(leaf, rows, after, j, kept, count, tilt)
-    return kept[:count]
+                count = _add_jump(leaf, rows, after, j, kept, count, tilt, room)
+    return count
 
 
-@inner
+@inner(_nrt=False)
 def _hidden_peak(leaf: Any, rows: Array, pair: Array, tilt: float) -> bool:
     """Whether a maximiser inside the jump, too narrow for the rows to show, beats its ends. If so, it is pair[2]."""
     if pair[1, FIELD] - pair[0, FIELD] < 1e-9 * abs(pair[0, FIELD]) + 1e-90:
@@ -165,10 +175,10 @@ def _hidden_peak(leaf: Any, rows: Array, pair: Array, tilt: float) -> bool:
     return False
 
 
-@inner
-def _add_jump(leaf: Any, rows: Array, i: int, j: int, kept: Array, count: int, tilt: float) -> int:
+@inner(_nrt=False)
+def _add_jump(leaf: Any, rows: Array, i: int, j: int, kept: Array, count: int, tilt: float, room: Array) -> int:
     """Append the jumps from about row i to about row j to the first `count` rows of `kept`, less what they overlap."""
-    pair, ends, pending, patience = np.empty((3, 6)), np.empty((j - i + 1, 6)), 1, 2 * (j - i)
+    pair, ends, pending, patience = room[:3], room[3 : j - i + 4], 1, 2 * (j - i)
     _copy(rows[i], pair[0])
     _copy(rows[j], ends[0])
     while pending:

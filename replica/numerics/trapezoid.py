@@ -85,7 +85,7 @@ def _widened(rows: Array) -> Array:
     return wider
 
 
-@inner
+@inner(_nrt=False)
 def _blur(steps: Array, count: int, nodes: Array, first: int) -> None:
     """Move `count` nodes, from `first` on, and give them weights. The steps between them are steps[0, _TAPS:]."""
     for k in range(_TAPS):
@@ -140,14 +140,14 @@ def trapezoid(windows: Array, place: Array, reach: Array, width: Array, precisio
 
 
 @inner
-def gaussian_trapezoid(place: Array, reach: Array, centre: float, deviation: float, spare: float, rule: int) -> Array:
+def gaussian_trapezoid(singular: Array, centre: float, deviation: float, spare: float, rule: int) -> Array:
     """Rows of nodes z and weights that average a function of centre + deviation · z, to be weighted by exp(−spare).
 
-    The function has singularities at place ± i·reach. Where those are far, this is Hermite's rule.
+    `singular` has rows of the places and heights of its singularities. Where those are far, this is Hermite's rule.
     """
-    found, least = np.ones((3, len(place))), math.inf
-    for i in range(len(place)):  # sorted by insertion, as they nearly are
-        z, height, k = (place[i] - centre) / deviation, reach[i] / deviation, i
+    found, least = np.ones((3, singular.shape[1])), math.inf
+    for i in range(singular.shape[1]):  # sorted by insertion, as they nearly are
+        z, height, k = (singular[0, i] - centre) / deviation, singular[1, i] / deviation, i
         while k and found[0, k - 1] > z:
             found[0, k], found[1, k] = found[0, k - 1], found[1, k - 1]
             k -= 1

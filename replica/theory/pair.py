@@ -23,7 +23,7 @@ from replica.models.weights import DiscreteLeaf
 from replica.numerics.quadrature import ROUGH_RULE
 from replica.numerics.system import POSITIVE, Scale, State, System, real
 from replica.theory.pair_moments import Moments, Outer
-from replica.theory.pair_patterns import BothLeaf, pattern_moments
+from replica.theory.pair_patterns import BothLeaf, Gate, pattern_moments
 from replica.theory.pair_weights import weight_moments
 from replica.theory.sides import Sides
 
@@ -53,13 +53,13 @@ def over_labels(
     outer = Outer(q0, state["tracking"], max(state["stray"] * state["V"], (1e-12 * q0 + 1e-300) * sides.teacher))
     total, reference_force, force = np.zeros(len(Moments._fields)), 0.0, 0.0
     for (share, sign, teacher_bias), (reference, solution) in zip(sides.labels, leaves, strict=True):
-        teacher = (0.0, 0.0, math.inf, 1.0)
+        gate = Gate(0.0, 0.0, math.inf, 1.0)
         if sides.teacher:
             along, _, deviation = sides.gate(state["R"], q0, teacher_bias)
             slant = (state["reference_R"] - outer.tracking * state["R"]) / math.sqrt(outer.stray)
-            teacher = (along, slant if q0 else 0.0, teacher_bias, deviation)
+            gate = Gate(along, slant if q0 else 0.0, teacher_bias, deviation)
         both = BothLeaf(reference, solution, 0.0, state["slope"], y)
-        part = share * pattern_moments(both, outer, state["gap1"], teacher, rule)
+        part = share * pattern_moments(both, outer, state["gap1"], gate, rule)
         total += part
         reference_force, force = reference_force + sign * part[0], force + sign * part[1]
     return Moments._make(total.tolist()), float(reference_force), float(force)

@@ -6,9 +6,6 @@ Both return `Moments` of a pair (a, w): the reference and ⟨W⟩ for the weight
 
 from typing import NamedTuple
 
-from replica.numerics.jit import inner
-from replica.numerics.quadrature import Array
-
 
 class Moments(NamedTuple):
     a: float  # E [a]
@@ -31,6 +28,7 @@ class Moments(NamedTuple):
 
 
 MOMENTS = len(Moments._fields)
+MAX_SCANS = 3000  # steps in which either side looks for the features of its outermost integrand
 
 
 class Outer(NamedTuple):
@@ -39,13 +37,3 @@ class Outer(NamedTuple):
     variance: float
     tracking: float
     stray: float
-
-
-@inner(_nrt=False, forceinline=True)
-def add_moments(total: Array, share: float, taught: float, law: tuple, surprise: float) -> None:
-    """Add one pair of outer fields, whose `law` has the means of a and w, and their variances and covariance."""
-    a, w, aa, aw, ww = law
-    for i, value in enumerate((a, w, a * a, a * w, w * w, aa, aw, ww, 0.0, 0.0, surprise)):
-        total[i] += share * value
-    total[8] += taught * a
-    total[9] += taught * w

@@ -4,22 +4,22 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from replica.models.patterns import PatternLeaf
 from replica.numerics.jit import inner, jit
 from replica.numerics.lanes import LANES
 from replica.numerics.layout import SMOOTHING, Outline
 from replica.numerics.leaf import SMOOTH, Point, plain_point
-from replica.numerics.level import OWN, SHARE, A, F, W, X, posterior, shared_table, survey
+from replica.numerics.level import OWN, SHARE, A, F, W, X, mean_under, posterior, shared_table, survey
 from replica.numerics.quadrature import ROUGH_RULE, Array, cutoff
 from replica.numerics.recursion import gate_weights
 from replica.numerics.sketch import FIELD, JUMP
-from replica.numerics.transitions import dot
 from replica.numerics.trapezoid import gaussian_trapezoid, precision_of
-from replica.theory.pair_moments import MOMENTS, Moments, Outer, add_moments
+from replica.theory.pair_moments import MAX_SCANS, MOMENTS, Moments, Outer
 
-_SURPRISE = Moments._fields.index("surprise")
-_MAX_SCANS = 2000
+_TAUGHT = Moments._fields.index("teacher_a")
+_AVERAGED = MOMENTS - Moments._fields.index("surprise")  # the last moments, which are plain averages over t
 
 
 class BothLeaf(NamedTuple):
@@ -49,25 +49,16 @@ class BothLeaf(NamedTuple):
         return SMOOTH
 
 
-@inner
-def _kept_slant(teacher: tuple[float, float, float, float], outer: Outer) -> float:
-    """Next to a singular covariance, iterates can tie the teacher to the noise across it more than is possible."""
-    limit = teacher[3] * (0.8 if outer.stray < 1e-5 * outer.variance else 0.999)
-    return min(max(teacher[1], -limit), limit)
+class Gate(NamedTuple):
+    """The teacher's field is along · h + slant · ζ + bias, and noise; ζ is the standard noise in the reference's field.
 
-
-@inner
-def _gate(teacher: tuple[float, float, float, float], kept: float, h: float, across: float) -> tuple[float, float]:
-    """The probability of this label, and the density of the teacher's field at its threshold.
-
-    The teacher's field is teacher[0] h + teacher[1] across + teacher[2], and noise, which with the second term has the
-    deviation teacher[3]. What is not `kept` of teacher[1] enters to first order, which is exact at the singularity.
+    With no teacher, the bias is infinite.
     """
-    along, slant, bias, deviation = teacher
-    is_open, density = gate_weights(h, (along, bias + kept * across, math.sqrt(deviation**2 - kept**2)))
-    if kept != slant:
-        is_open += (slant - kept) * across * gate_weights(h, (along, bias, deviation))[1]
-    return is_open, density
+
+    along: float
+    slant: float
+    bias: float
+    deviation: float  # of the second term and the noise together
 
 
 class _Plane(NamedTuple):
@@ -76,15 +67,126 @@ class _Plane(NamedTuple):
     along: float
     follow: float
     across: float
-    gate: tuple[float, float, float, float]  # the teacher's field: its slopes in s and h, its offset, its noise
+    lean: float  # ζ = (s − lean · h)/stray
+    stray: float
+    gate: Gate
+    kept: float  # of the gate's slant. The rest enters to first order, which is exact at a singular covariance
 
 
 @inner
-def _at(both: BothLeaf, s: float) -> BothLeaf:
-    return BothLeaf(both.reference, both.solution, s, both.slope, both.y)
+def _plane(outer: Outer, slope: float, gate: Gate) -> _Plane:
+    lean = outer.tracking - slope
+    variance = lean * lean * outer.variance + outer.stray
+    follow, rest = (lean * outer.variance / variance, outer.stray / variance) if variance > 0 else (0.0, 1.0)
+    # Next to a singular covariance, iterates can tie the teacher to ζ more than is possible.
+    limit = gate.deviation * (0.8 if outer.stray < 1e-5 * outer.variance else 0.999)
+    kept = min(max(gate.slant, -limit), limit)
+    return _Plane(
+        math.sqrt(variance), follow, math.sqrt(rest * outer.variance), lean, math.sqrt(outer.stray), gate, kept
+    )
 
 
 @inner
+def _opening(plane: _Plane, s: float, h: float) -> tuple[float, float]:
+    """The probability of this label, and the density of the teacher's field at its threshold."""
+    (along, slant, bias, deviation), kept = plane.gate, plane.kept
+    if bias == math.inf:
+        return 1.0, 0.0
+    noise = (s - plane.lean * h) / plane.stray
+    is_open, density = gate_weights(h, (along, bias + kept * noise, math.sqrt(deviation**2 - kept**2)))
+    if kept != slant:
+        is_open += (slant - kept) * noise * gate_weights(h, (along, bias, deviation))[1]
+    return is_open, density
+
+
+@inner
+def _gate_step(plane: _Plane, s: float, ds: float, dh: float, spread: float) -> tuple[float, float]:
+    """The place and the reach of the `_opening` on the line (s + ds · x, dh · x), with h blurred by `spread`."""
+    if plane.gate.bias == math.inf:
+        return 0.0, math.inf
+    by_s = plane.kept / plane.stray
+    by_h = plane.gate.along - by_s * plane.lean
+    rate, noise = by_s * ds + by_h * dh, plane.gate.deviation**2 - plane.kept**2 + (by_h * spread) ** 2
+    return (-(plane.gate.bias + by_s * s) / rate, SMOOTHING * math.sqrt(noise) / abs(rate)) if rate else (0.0, math.inf)
+
+
+@jit
+def pattern_moments(both: BothLeaf, outer: Outer, gap: float, gate: Gate, rule: int) -> Array:
+    """The patterns' side. The reference's field is s + slope · t, so all the fields h of one s share their nodes t."""
+    total, plane = np.zeros(MOMENTS), _plane(outer, both.slope, gate)
+    along = _along(both, plane, gap, rule)
+    if not 0 < along.shape[1] < 1000 * (1 + rule):
+        return total * math.nan
+    for k in range(along.shape[1]):
+        s, spare = plane.along * along[0, k], 0.5 * along[0, k] ** 2
+        leaf, centre = BothLeaf(both.reference, both.solution, s, both.slope, both.y), plane.follow * s
+        radius = math.sqrt(2 * max(cutoff(rule) - spare, 3.0)) * plane.across
+        rows, level = survey(leaf, centre - radius, centre + radius, 1.0, gap, rule)
+        if not len(rows):
+            return total * math.nan
+        across = _across(level, plane, s, spare, rule)
+        depths = np.empty(across.shape[1])
+        for i in range(len(depths)):
+            depths[i] = max(cutoff(rule) - 0.8 * spare - 0.4 * across[0, i] ** 2, 8.0)
+            across[0, i], across[1, i] = centre + plane.across * across[0, i], along[1, k] * across[1, i]
+        table, span = shared_table(rows, level, across[0], depths, gap, precision_of(rule, spare), OWN + _AVERAGED)
+        if table.shape[1] == LANES or span[-1, 2] > 1e5 * (1 + rule) ** 2:
+            return total * math.nan
+        _add_fields(total, leaf, plane, gap, across, table, span)
+    return total
+
+
+@inner(_nrt=False)
+def _add_fields(
+    total: Array, leaf: BothLeaf, plane: _Plane, gap: float, fields: Array, table: Array, span: NDArray[np.int64]
+) -> None:
+    """Add to the `Moments` the fields h of one s, given as rows of values and weights."""
+    for i in range(table.shape[1] - LANES):
+        r, e = leaf.reference.point_at(leaf.offset + leaf.slope * table[X, i]), leaf.solution.point_at(table[X, i])
+        table[F, i], table[A, i], table[W, i] = r.value + leaf.y * e.value, r.slope, e.slope
+        for row, value in enumerate((r.value, e.value, e.curvature, e.curvature**2, e.cost, r.curvature, r.cost)):
+            table[OWN + row, i] = value
+    for i in range(fields.shape[1]):
+        is_open, density = _opening(plane, leaf.offset, fields[0, i])
+        share, taught = fields[1, i] * is_open, fields[1, i] * density
+        _, divergence, a, w, aa, aw, ww = posterior(table, span[i, 0], span[i, 1], fields[0, i], 1.0, gap, share)
+        for row, value in enumerate((a, w, a * a, a * w, w * w, aa, aw, ww, 0.0, 0.0, -divergence)):
+            total[row] += share * value
+        total[_TAUGHT] += taught * a
+        total[_TAUGHT + 1] += taught * w
+    for row in range(_AVERAGED):
+        total[MOMENTS - _AVERAGED + row] += mean_under(table, SHARE, OWN + row, 0, table.shape[1] - LANES)
+
+
+@inner
+def _across(level: Outline, plane: _Plane, s: float, spare: float, rule: int) -> Array:
+    """The rule for h at this s."""
+    found = np.empty((2, len(level.place) + 1))
+    for i in range(len(level.place)):
+        found[0, i], found[1, i] = level.place[i], level.reach[i]
+    found[0, -1], found[1, -1] = _gate_step(plane, s, 0.0, 1.0, 0.0)
+    return gaussian_trapezoid(found[:, :], plane.follow * s, plane.across, spare, rule)
+
+
+@inner
+def _along(both: BothLeaf, plane: _Plane, gap: float, rule: int) -> Array:
+    """The rule for s, from a scan of its range in steps of the scale that is found there."""
+    found, end, spread = np.empty((2, MAX_SCANS)), math.sqrt(2 * cutoff(rule)) * plane.along, 5 * plane.across
+    found[0, 0], found[1, 0] = _gate_step(plane, 0.0, 1.0, plane.follow, plane.across)
+    s = -0.85 * end
+    for count in range(1, MAX_SCANS):
+        leaf = BothLeaf(both.reference, both.solution, s, both.slope, both.y)
+        rows, level = survey(leaf, plane.follow * s - spread, plane.follow * s + spread, 1.0, gap, ROUGH_RULE)
+        if not len(rows):
+            break
+        found[0, count], found[1, count] = s, _reach_along(leaf, level, plane, gap)
+        if not s + 0.5 * found[1, count] < end:
+            return gaussian_trapezoid(found[:, : count + 1], 0.0, plane.along, 0.0, rule)
+        s += min(0.7 * found[1, count], end)
+    return np.empty((2, 0))
+
+
+@inner(_nrt=False)
 def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> float:
     """The scale on which the average over h varies with s: how soon a feature of the outline moves into it."""
     c, rows, least, before = leaf.slope, level.rows, math.inf, 0.0
@@ -107,83 +209,3 @@ def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> f
             least = min(least, (far + level.reach[i] ** 2) / (plane.follow - drift) ** 2)
         before = a.slope
     return math.sqrt(least)
-
-
-@inner
-def _along(both: BothLeaf, plane: _Plane, gap: float, rule: int) -> Array:
-    """The rule for s, from a scan of its range in steps of the scale that is found there."""
-    found, end, spread = np.empty((2, _MAX_SCANS)), math.sqrt(2 * cutoff(rule)) * plane.along, 5 * plane.across
-    rate = plane.gate[0] + plane.gate[1] * plane.follow
-    found[0, 0], found[1, 0] = _step(plane.gate[2], rate, math.hypot(plane.gate[3], plane.gate[1] * plane.across))
-    s = -0.85 * end
-    for count in range(1, _MAX_SCANS):
-        leaf = _at(both, s)
-        rows, level = survey(leaf, plane.follow * s - spread, plane.follow * s + spread, 1.0, gap, ROUGH_RULE)
-        if not len(rows):
-            break
-        found[0, count], found[1, count] = s, _reach_along(leaf, level, plane, gap)
-        if not s + 0.5 * found[1, count] < end:
-            return gaussian_trapezoid(found[0, : count + 1], found[1, : count + 1], 0.0, plane.along, 0.0, rule)
-        s += min(0.7 * found[1, count], end)
-    return np.empty((2, 0))
-
-
-@inner
-def _step(offset: float, rate: float, noise: float) -> tuple[float, float]:
-    """The place and the reach of the probability that offset + rate · x + noise · z is positive."""
-    return (-offset / rate, SMOOTHING * noise / abs(rate)) if rate and offset < math.inf else (0.0, math.inf)
-
-
-@inner
-def _across(level: Outline, plane: _Plane, s: float, spare: float, rule: int) -> Array:
-    """The rule for h at this s."""
-    found = np.empty((2, len(level.place) + 1))
-    for i in range(len(level.place)):
-        found[0, i], found[1, i] = level.place[i], level.reach[i]
-    found[0, -1], found[1, -1] = _step(plane.gate[0] * s + plane.gate[2], plane.gate[1], plane.gate[3])
-    return gaussian_trapezoid(found[0], found[1], plane.follow * s, plane.across, spare, rule)
-
-
-@jit
-def pattern_moments(both: BothLeaf, outer: Outer, gap: float, teacher: tuple, rule: int) -> Array:
-    """The patterns' side. The reference's field is s + slope · t, so all the fields h of one s share their nodes t."""
-    total, kept, lean = np.zeros(MOMENTS), _kept_slant(teacher, outer), outer.tracking - both.slope
-    variance, slant = lean * lean * outer.variance + outer.stray, kept / math.sqrt(outer.stray) if kept else 0.0
-    plane = _Plane(
-        math.sqrt(variance),
-        lean * outer.variance / variance if variance > 0 else 0.0,
-        math.sqrt(outer.variance * (outer.stray / variance if variance > 0 else 1.0)),
-        (slant, teacher[0] - slant * lean, teacher[2], math.sqrt(teacher[3] ** 2 - kept**2)),
-    )
-    along = _along(both, plane, gap, rule)
-    if not 0 < along.shape[1] < 1000 * (1 + rule):
-        return total * math.nan
-    for k in range(along.shape[1]):
-        s, spare = plane.along * along[0, k], 0.5 * along[0, k] ** 2
-        leaf, centre = _at(both, s), plane.follow * s
-        radius = math.sqrt(2 * max(cutoff(rule) - spare, 3.0)) * plane.across
-        rows, level = survey(leaf, centre - radius, centre + radius, 1.0, gap, rule)
-        if not len(rows):
-            return total * math.nan
-        across = _across(level, plane, s, spare, rule)
-        fields, depths = np.empty(across.shape[1]), np.empty(across.shape[1])
-        for i in range(len(fields)):
-            fields[i] = centre + plane.across * across[0, i]
-            depths[i] = max(cutoff(rule) - 0.8 * spare - 0.4 * across[0, i] ** 2, 8.0)
-        table, span = shared_table(rows, level, fields, depths, gap, precision_of(rule, spare), OWN + 7)
-        if table.shape[1] == LANES or span[-1, 2] > 1e5 * (1 + rule) ** 2:
-            return total * math.nan
-        for i in range(table.shape[1] - LANES):
-            r, e = leaf.reference.point_at(s + leaf.slope * table[X, i]), leaf.solution.point_at(table[X, i])
-            table[F, i], table[A, i], table[W, i] = r.value + leaf.y * e.value, r.slope, e.slope
-            for row, value in enumerate((r.value, e.value, e.curvature, e.curvature**2, e.cost, r.curvature, r.cost)):
-                table[OWN + row, i] = value
-        for i in range(len(fields)):
-            h, share, is_open, density = fields[i], along[1, k] * across[1, i], 1.0, 0.0
-            if teacher[2] < math.inf:
-                is_open, density = _gate(teacher, kept, h, (s - lean * h) / math.sqrt(outer.stray))
-            _, divergence, a, w, aa, aw, ww = posterior(table, span[i, 0], span[i, 1], h, 1.0, gap, share * is_open)
-            add_moments(total, share * is_open, share * density, (a, w, aa, aw, ww), -divergence)
-        for row in range(7):
-            total[_SURPRISE + row] += dot(table[SHARE], table[OWN + row])
-    return total

@@ -4,24 +4,24 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from replica.models.weights import DiscreteLeaf
 from replica.numerics.jit import inner, jit
 from replica.numerics.lanes import LANES, larger, load, log, store, total_of
 from replica.numerics.layout import Outline, least_reach
 from replica.numerics.leaf import POLE
-from replica.numerics.level import OWN, A, F, W, X, mean_under, posterior, shared_table, survey
+from replica.numerics.level import ODDS, OWN, A, F, W, X, mean_under, posterior, shared_table, survey
 from replica.numerics.quadrature import ROUGH_RULE, Array, cutoff
 from replica.numerics.special import decay
 from replica.numerics.trapezoid import even_trapezoid, gaussian_trapezoid, precision_of
-from replica.theory.pair_moments import MOMENTS, Outer
+from replica.theory.pair_moments import MAX_SCANS, MOMENTS, Outer
 
 # The rows of a list of references: r, what the distance is measured from, the shift of the solutions' field, the
 # exponent's own term, and the logarithm of the prior.
 _VALUE, _ANCHOR, _SHIFT, _EXPONENT, _PRIOR = range(5)
 # The columns of what is given at one outer field and one reference: ln E_z, and averages under that integrand.
 _LOG_MEAN, _SURPRISE, _CURVATURE, _MEAN, _VARIANCE, _LEAF, _CURVATURE_SQUARED = range(7)
-_MAX_SCANS = 3000
 
 
 class _Solutions(NamedTuple):
@@ -76,55 +76,72 @@ def weight_moments(
 @inner
 def _given(solutions: _Solutions, z: Array, rule: int) -> Array:
     """A row for each ascending z and each reference; none on failure."""
-    leaf, shifts, rows, level, centre, deviation, gap, narrowing, y = solutions
-    count, nothing = len(shifts), np.empty((0, 0, 0))
-    if not 0 < len(z) * count < 50_000 * (1 + rule):
+    size, nothing = len(z) * len(solutions.shifts), np.empty((0, 0, 0))
+    if not 0 < size < 50_000 * (1 + rule):
         return nothing
-    fields, order, heads = np.empty((2, len(z) * count)), np.empty(len(z) * count, np.int64), np.zeros(count, np.int64)
-    for i in range(len(order)):  # merge the ascending fields of all the references
-        fields[0, i], first = math.inf, 0
-        for r in range(count):
-            field = centre + deviation * z[heads[r]] + shifts[r] if heads[r] < len(z) else math.inf
-            if field < fields[0, i]:
-                fields[0, i], first = field, r
-        if not fields[0, i] < math.inf:
-            return nothing
-        order[i], fields[1, i] = heads[first] * count + first, max(cutoff(rule) - 0.4 * z[heads[first]] ** 2, 8.0)
-        heads[first] += 1
-    table, span = shared_table(rows, level, fields[0], fields[1], gap, precision_of(rule, 0.0), OWN + 1)
+    fields, order = np.empty((2, size)), np.zeros(size + len(solutions.shifts), np.int64)
+    if not _merge(solutions, z, cutoff(rule), fields, order):
+        return nothing
+    rows, level, precision = solutions.rows, solutions.level, precision_of(rule, 0.0)
+    table, span = shared_table(rows, level, fields[0], fields[1], solutions.gap, precision, OWN + 1)
     if table.shape[1] == LANES or span[-1, 2] > 5e6 * (1 + rule):
         return nothing
+    given = np.empty((len(z), len(solutions.shifts), 7))
+    _integrate(solutions, fields, order, table, span, given)
+    return given
+
+
+@inner(_nrt=False)
+def _merge(solutions: _Solutions, z: Array, depth: float, fields: Array, order: NDArray[np.int64]) -> bool:
+    """Rows of all the references' fields, ascending, and of their depths; and the `order` in which they are given."""
+    count, heads = len(solutions.shifts), order[fields.shape[1] :]
+    for i in range(fields.shape[1]):
+        least, first = math.inf, 0
+        for r in range(count):
+            field = solutions.deviation * z[heads[r]] + solutions.shifts[r] if heads[r] < len(z) else math.inf
+            if field < least:
+                least, first = field, r
+        if not least < math.inf:
+            return False
+        fields[0, i], fields[1, i] = solutions.centre + least, max(depth - 0.4 * z[heads[first]] ** 2, 8.0)
+        order[i] = heads[first] * count + first
+        heads[first] += 1
+    return True
+
+
+@inner(_nrt=False)
+def _integrate(
+    solutions: _Solutions, fields: Array, order: NDArray[np.int64], table: Array, span: NDArray[np.int64], given: Array
+) -> None:
+    gap, narrowing, y, tilt = solutions.gap, solutions.narrowing, solutions.y, solutions.level.tilt
     for i in range(table.shape[1] - LANES):
-        point = leaf.point_at(table[X, i])
-        table[F, i], table[A, i], table[W, i], table[OWN, i] = point.value, point.curvature, point.slope, point[4]
-    given = np.empty((len(z), count, 7))
-    for i in range(len(order)):
-        start, stop, k, r = span[i, 0], span[i, 1], order[i] // count, order[i] % count
+        point = solutions.leaf.point_at(table[X, i])
+        table[F, i], table[A, i], table[W, i] = point.value, point.curvature, point.slope
+        table[OWN, i] = point.within_squared
+    for i in range(fields.shape[1]):
+        start, stop, (k, r) = span[i, 0], span[i, 1], divmod(order[i], given.shape[1])
         law = posterior(table, start, stop, fields[0, i], y * narrowing, gap, 0.0)
         log_mean, divergence, curvature, mean, _, _, variance = law
-        value, squared = mean_under(table, F, start, stop), mean_under(table, OWN, start, stop)
-        log_mean += y * (1 - narrowing) * (value - (level.tilt * mean * mean + gap * curvature) / 2)
+        value, squared = mean_under(table, ODDS, F, start, stop), mean_under(table, ODDS, OWN, start, stop)
+        log_mean += y * (1 - narrowing) * (value - (tilt * mean * mean + gap * curvature) / 2)
         variance *= narrowing
-        surprise = y * level.tilt * variance / 2 - divergence
+        surprise = y * tilt * variance / 2 - divergence
         for column, entry in enumerate((log_mean, surprise, curvature, mean, variance, value, squared)):
             given[k, r, column] = entry
-    return given
 
 
 @inner
 def _along(solutions: _Solutions, references: Array, own: float, outer: Outer, rule: int) -> Array:
     """The rule for z, from a scan that slows down before each place where the likeliest reference changes."""
-    found, end, deviation = np.empty((2, _MAX_SCANS)), math.sqrt(2 * cutoff(rule)), solutions.deviation
+    found, end, deviation = np.empty((2, MAX_SCANS)), math.sqrt(2 * cutoff(rule)), solutions.deviation
     given, z, step, count, last = np.zeros((1, references.shape[1], 7)), -0.85 * end, 0.0, 0, -1
-    for _ in range(_MAX_SCANS):
-        found[0, count], smooth = z, math.inf
+    for _ in range(MAX_SCANS):
+        found[0, count] = z
         if solutions.y:
             given = _given(solutions, found[0, count : count + 1], ROUGH_RULE)
             if not len(given):
                 break
-        for shift in solutions.shifts:
-            field = solutions.centre + shift + deviation * z
-            smooth = min(smooth, least_reach(solutions.level, field, field) / deviation)
+        smooth = _reach(solutions, z)
         top, ahead, behind, passed = _switches(
             solutions, references, given[0], own + outer.tracking * deviation * z, outer, last
         )
@@ -134,12 +151,22 @@ def _along(solutions: _Solutions, references: Array, own: float, outer: Outer, r
         found[1, count], count, last = min(smooth, ahead, behind), count + 1, top
         step = min(0.7 * min(smooth, ahead), end)
         if not z + 0.7 * step < end:
-            return gaussian_trapezoid(found[0, :count], found[1, :count], 0.0, 1.0, 0.0, rule)
+            return gaussian_trapezoid(found[:, :count], 0.0, 1.0, 0.0, rule)
         z += step
     return np.empty((2, 0))
 
 
-@inner
+@inner(_nrt=False)
+def _reach(solutions: _Solutions, z: float) -> float:
+    """The scale in z on which the solutions around any one reference vary."""
+    least = math.inf
+    for shift in solutions.shifts:
+        field = solutions.centre + shift + solutions.deviation * z
+        least = min(least, least_reach(solutions.level, field, field))
+    return least / solutions.deviation
+
+
+@inner(_nrt=False)
 def _switches(
     solutions: _Solutions, references: Array, given: Array, field: float, outer: Outer, last: int
 ) -> tuple[int, float, float, bool]:
