@@ -23,7 +23,7 @@ from replica.models.weights import DiscreteLeaf
 from replica.numerics.quadrature import ROUGH_RULE
 from replica.numerics.system import POSITIVE, Scale, State, System, real
 from replica.theory.pair_moments import Moments, Outer
-from replica.theory.pair_patterns import BothLeaf, Gate, pattern_moments
+from replica.theory.pair_patterns import Gate, pattern_moments
 from replica.theory.pair_weights import weight_moments
 from replica.theory.sides import Sides
 
@@ -58,8 +58,7 @@ def over_labels(
             along, _, deviation = sides.gate(state["R"], q0, teacher_bias)
             slant = (state["reference_R"] - outer.tracking * state["R"]) / math.sqrt(outer.stray)
             gate = Gate(along, slant if q0 else 0.0, teacher_bias, deviation)
-        both = BothLeaf(reference, solution, 0.0, state["slope"], y)
-        part = share * pattern_moments(both, outer, state["gap1"], gate, rule)
+        part = share * pattern_moments(reference, solution, outer, state["slope"], state["gap1"], y, gate, rule)
         total += part
         reference_force, force = reference_force + sign * part[0], force + sign * part[1]
     return Moments._make(total.tolist()), float(reference_force), float(force)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from replica.models.patterns import PatternLeaf
+from replica.models.patterns import HIGH, STEEPEST, PatternLeaf
 from replica.numerics.jit import inner, jit
 from replica.numerics.lanes import LANES
 from replica.numerics.layout import SMOOTHING, Outline
@@ -15,6 +15,7 @@ from replica.numerics.level import OWN, SHARE, A, F, W, X, mean_under, posterior
 from replica.numerics.quadrature import ROUGH_RULE, Array, cutoff
 from replica.numerics.recursion import gate_weights
 from replica.numerics.sketch import FIELD, JUMP
+from replica.numerics.tabulated import Tabulated, tabulate
 from replica.numerics.trapezoid import gaussian_trapezoid, precision_of
 from replica.theory.pair_moments import MAX_SCANS, MOMENTS, Moments, Outer
 
@@ -25,8 +26,8 @@ _AVERAGED = MOMENTS - Moments._fields.index("surprise")  # the last moments, whi
 class BothLeaf(NamedTuple):
     """f_r(offset + slope · t) + y f_E(t)."""
 
-    reference: PatternLeaf
-    solution: PatternLeaf
+    reference: Tabulated
+    solution: Tabulated
     offset: float
     slope: float
     y: float
@@ -41,8 +42,8 @@ class BothLeaf(NamedTuple):
         return min(self.reference.reach_at(self.offset + self.slope * t) / abs(self.slope), self.solution.reach_at(t))
 
     def span_under(self, tilt: float) -> tuple[float, float]:
-        gain = self.reference.beta * (len(self.reference.pieces) > 1)
-        gain += self.y * self.solution.beta * (len(self.solution.pieces) > 1)
+        reference, solution = self.reference.leaf, self.solution.leaf
+        gain = reference.beta * (len(reference.pieces) > 1) + self.y * solution.beta * (len(solution.pieces) > 1)
         return -math.sqrt(2 * tilt * gain), math.sqrt(2 * tilt * gain)
 
     def corners(self) -> Array:
@@ -110,10 +111,28 @@ def _gate_step(plane: _Plane, s: float, ds: float, dh: float, spread: float) -> 
     return (-(plane.gate.bias + by_s * s) / rate, SMOOTHING * math.sqrt(noise) / abs(rate)) if rate else (0.0, math.inf)
 
 
+@inner
+def _cheap(leaf: PatternLeaf, variance: float, rule: int) -> Tabulated:
+    """The leaf for thousands of fields of this variance. Only a single constant piece is as fast as a table."""
+    costly = len(leaf.pieces) > 1 or leaf.pieces[0, STEEPEST] > 0 or leaf.pieces[0, HIGH] < math.inf
+    return tabulate(leaf, costly * math.sqrt(2 * (cutoff(rule) + 8) * variance), rule)
+
+
 @jit
-def pattern_moments(both: BothLeaf, outer: Outer, gap: float, gate: Gate, rule: int) -> Array:
+def pattern_moments(
+    reference: PatternLeaf,
+    solution: PatternLeaf,
+    outer: Outer,
+    slope: float,
+    gap: float,
+    y: float,
+    gate: Gate,
+    rule: int,
+) -> Array:
     """The patterns' side. The reference's field is s + slope · t, so all the fields h of one s share their nodes t."""
-    total, plane = np.zeros(MOMENTS), _plane(outer, both.slope, gate)
+    total, plane = np.zeros(MOMENTS), _plane(outer, slope, gate)
+    own = outer.tracking**2 * outer.variance + outer.stray + slope * slope * gap
+    both = BothLeaf(_cheap(reference, own, rule), _cheap(solution, outer.variance + gap, rule), 0.0, slope, y)
     along = _along(both, plane, gap, rule)
     if not 0 < along.shape[1] < 1000 * (1 + rule):
         return total * math.nan
