@@ -116,8 +116,8 @@ class System:
             if not self._difference(middle, step * unit, rule, central, column):
                 return None
             # Where two options nearly tie, the map is so steep in one direction that the step has to be smaller.
-            if (steepness := max(map(abs, column.tolist()))) > STEEP:
-                self._difference(middle, max(step * 0.1 * STEEP / steepness, 1e-11) * unit, rule, central, column)
+            if (steepness := max(map(abs, column.tolist()))) > STEEP / 5:
+                self._difference(middle, max(step * 10 / steepness, 1e-11) * unit, rule, central, column)
         return columns.T
 
     def _difference(self, middle: Evaluation, shift: Array, rule: int, central: bool, column: Array) -> bool:

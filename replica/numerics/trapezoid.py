@@ -14,7 +14,7 @@ from replica.numerics.lanes import LANES, load, store
 from replica.numerics.quadrature import Array, cutoff, hermite_rule, shrink
 from replica.numerics.special import LOG_ROOT_TWO_PI, decay
 
-MAX_NODES = 20_000  # of a rule that aims at 10 digits
+MAX_NODES = 500_000  # of a rule that aims at 10 digits
 _TIP, _FLANK = 0.9, 0.9  # shares of a singularity's height, and of the distance to its foot, that count
 _GAUSSIAN = 0.93  # of the step that a pure Gaussian allows; its moments need a shorter one
 _GROWTH = 3.0  # a step may exceed the one before by this over the precision

@@ -35,9 +35,14 @@ _FELT = (  # what the patterns' side depends on
 )
 
 
+def residual_unit(state: State) -> float:
+    """The smaller of V and of the variance that the reference's field has in common with the solutions'."""
+    return 1 / (1 / state["V"] + 1 / ((1 + state["slope"] ** 2) * state["gap1"]))
+
+
 def _residual(state: State) -> float:
     """Vr, kept above the rounding of the difference that it comes from."""
-    return max(state["residual"], 1e-8) * state["V"]
+    return max(state["residual"], 1e-8) * residual_unit(state)
 
 
 def outer_of(moments: Moments, factor: float = 1.0) -> Outer:
@@ -131,7 +136,8 @@ class Pair:
         outer, slope = outer_of(weights), weights.covariance / weights.variance_w
         V, D, q0 = weights.curvature, weights.variance_w, weights.ww
         found = {"q0": q0, "tracking": outer.tracking, "stray": (weights.aa - outer.tracking * weights.aw) / V}
-        found |= {"gap1": D, "V": V, "slope": slope, "residual": (weights.variance_a - slope * weights.covariance) / V}
+        found |= {"gap1": D, "V": V, "slope": slope}
+        found["residual"] = (weights.variance_a - slope * weights.covariance) / residual_unit(found)
         found |= {"slope_excess": (slope - 1) / V, "tracking_excess": (outer.tracking - 1) / V}
         found |= {"distance": weights.cost / 4, "R": weights.teacher_w, "reference_R": weights.teacher_a}
         found["untaught"] = q0 - weights.teacher_w**2 / sides.power
@@ -194,7 +200,7 @@ class Pair:
         references = np.array([r, anchors, shifts, (own_field - Ar * r / 2) * r - y * gamma * anchors**2 / 2, prior])
         teachers = np.outer((1.0, hats.teacher_w, hats.teacher_a), sides.levels[0]) if sides.teacher else _NO_TEACHER
 
-        spread = math.sqrt(state["slope"] ** 2 * state["gap1"] + abs(state["residual"]) * state["V"])
+        spread = math.sqrt(state["slope"] ** 2 * state["gap1"] + _residual(state))
         width = max(self.reference.step, min(2.5 * spread, sides.range))
         leaf = DiscreteLeaf(sides.levels, A + gamma, field)
         return Moments._make(

@@ -51,14 +51,13 @@ def weight_moments(
     for shift in shifts:
         low, high = min(low, shift - radius), max(high, shift + radius)
     wide = max(gap, 1e-14 * max(low * low, high * high, 1e-200))
-    nodes = even_trapezoid(POLE / (width * math.sqrt(outer.stray)), rule)
-    across, odds = np.zeros((2, nodes.shape[1] + LANES - 1)), np.empty((len(shifts), LANES + 1))
-    for i in range(nodes.shape[1]):
-        across[0, i], across[1, i] = math.sqrt(outer.stray) * nodes[0, i], nodes[1, i] / teachers.shape[1]
+    noise, odds = math.sqrt(outer.stray), np.empty((len(shifts), LANES + 1))
+    least = max(POLE / width, 0.4 * noise / math.sqrt(len(shifts)))  # where a tie is sharper, a z has a rule of its own
+    even = _padded(even_trapezoid(least / noise, rule), noise)
     for t in range(teachers.shape[1]):
         centre, own = teachers[1, t], teachers[2, t]
         rows, level = survey(leaf, centre + low, centre + high, y * gap / wide, wide, rule)
-        if not len(rows) or not nodes.shape[1]:
+        if not len(rows):
             return total * math.nan
         solutions = _Solutions(leaf, shifts, rows, level, centre, deviation, wide, gap / wide, y)
         along = _along(solutions, references, own, outer, rule)
@@ -67,9 +66,14 @@ def weight_moments(
             return total * math.nan
         for k in range(along.shape[1]):
             field = own + outer.tracking * deviation * along[0, k]
+            ties, across = _ties(references, given[k], field, width), even
+            for i in range(ties.shape[1]):
+                if math.hypot(max(abs(ties[0, i]) - 6 * noise, 0.0), ties[1, i]) < 0.99 * least:
+                    across = _padded(gaussian_trapezoid(ties, 0.0, noise, 0.5 * along[0, k] ** 2, rule), noise)
+                    break
             sums = _over_references(references, given[k], field, across, teachers[0, t], odds)
             for i in range(MOMENTS):
-                total[i] += along[1, k] * sums[i]
+                total[i] += along[1, k] / teachers.shape[1] * sums[i]
     return total
 
 
@@ -182,6 +186,30 @@ def _switches(
         ahead, behind = (min(ahead, distance), behind) if rate > 0 else (ahead, min(behind, distance))
         passed |= r == last and lag > blur
     return top, ahead, behind, passed
+
+
+@inner
+def _ties(references: Array, given: Array, field: float, width: float) -> Array:
+    """Rows of the shifts of the reference's field at which the likeliest one changes, and of the reach there."""
+    found, top, count = np.empty((2, references.shape[1])), 0, 0
+    while top + 1 < references.shape[1]:
+        found[0, count], old = math.inf, top
+        for r in range(old + 1, references.shape[1]):
+            step = references[_VALUE, r] - references[_VALUE, old]
+            tie = (_log_odds(references, given, field, old) - _log_odds(references, given, field, r)) / step
+            if not tie > found[0, count]:
+                found[0, count], found[1, count], top = tie, POLE / max(step, width), r
+        count += 1
+    return found[:, :count]
+
+
+@inner
+def _padded(nodes: Array, deviation: float) -> Array:
+    """A rule for this deviation, with room for whole lanes."""
+    padded = np.zeros((2, nodes.shape[1] + LANES - 1))
+    for i in range(nodes.shape[1]):
+        padded[0, i], padded[1, i] = deviation * nodes[0, i], nodes[1, i]
+    return padded if nodes.shape[1] else np.full((2, LANES), math.nan)
 
 
 @inner(_nrt=False, forceinline=True)

@@ -15,7 +15,7 @@ from replica.numerics.start import settle
 from replica.numerics.system import NEGATIVE, POSITIVE, State, real
 from replica.theory.decoupled import MEMBER, tightest
 from replica.theory.equilibrium import Equilibrium
-from replica.theory.pair import Pair
+from replica.theory.pair import Pair, residual_unit
 from replica.theory.profile import BOUND, LOOK_AHEAD, Profile
 from replica.theory.rows import Row, failed, no_solution
 from replica.theory.sides import Sides
@@ -85,7 +85,11 @@ class SolutionReference(Profile):
         gap = min(2 * (gamma * V) ** 2 * own["V"], 0.3 * V)
         guess["q0"] = self.typical.values["q0"]
         guess |= {"gamma": gamma, "y": y, "gap1": gap, "slope": math.copysign(math.sqrt(0.5 * own["V"] / gap), gamma)}
-        guess |= {"residual": 0.5 * own["V"] / V, "stray": 0.0, "distance": 0.5 * self.sides.farthest}
+        guess |= {
+            "residual": 0.5 * own["V"] / residual_unit(guess),
+            "stray": 0.0,
+            "distance": 0.5 * self.sides.farthest,
+        }
         guess["field"] *= 1 + y
         guess["tracking"] = math.sqrt(own["q0"] / guess["q0"]) if min(own["q0"], guess["q0"]) > 0 else 0.0
         guess |= {f"{name}_excess": (guess[name] - 1) / V for name in ("slope", "tracking")}
@@ -138,6 +142,7 @@ class SolutionReference(Profile):
             "stray": 0.0,
             "residual": 1.0,
         }
+        state["residual"] = end["V"] / residual_unit(state | {"slope": 1.0})
         state |= {"distance": end["V"] / 2, "field": end["field"] * (1 + y) / (2 + y), "reference_field": end["field"]}
         system = self._pair(0, True).system(state, "distance")
         return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
