@@ -45,7 +45,8 @@ class Equilibrium:
     def _branch(self, state: State) -> Branch:
         sides = self.sides
         # Under a hard constraint the conjugates diverge as q → Q, unless a teacher draws the weights there.
-        least = (3e-6 if sides.hard and not (sides.teacher and sides.model.margin <= 0) else 1e-10) * sides.variance
+        drawn = sides.teacher and sides.model.margin <= 0
+        least = sides.variance * (1e-14 if drawn and not sides.discrete else 1e-10 if drawn or not sides.hard else 3e-6)
 
         def stop(values: State) -> str | None:
             if values["alpha"] > 1e7 * max(sides.typical_load, 1.0):
@@ -130,7 +131,8 @@ class Equilibrium:
         if sides.soft:
             found["free_entropy"] = values["phi"]
         if sides.teacher:
-            found["generalization_error"] = sides.generalization_error(values["R"], values["Q"], values["bias"])
+            norm = sides.overlap(values) + (values["Q"] - values["q0"])  # as Q, but with the same R to the last digit
+            found["generalization_error"] = sides.generalization_error(values["R"], norm, values["bias"])
         faults = {
             "negative entropy": sides.discrete and values["entropy"] < -broken.solution.error,
             "metastable: the teacher itself dominates": sides.fits_teacher and values["phi"] < 0,

@@ -63,6 +63,11 @@ class FreePaths(Profile):
             unit *= min(1.0, 3 * math.sqrt(max(typical["q_hat"] * spread, 1.5 * (1 - typical["replicon"]), 1e-16)))
         return unit, step * (spread if sign > 0 else V)
 
+    @cached_property
+    def _pliancy(self) -> float:
+        """The share of that unit which counts as a weak coupling. Nearly unstable solutions give way much sooner."""
+        return min(max(100 * self.typical.values["replicon"] ** 2, 1e-4), 1.0)
+
     def _edge(self, sign: int) -> float:
         """The distance at which the plateau begins."""
         finite = self.fixed is not None
@@ -76,7 +81,7 @@ class FreePaths(Profile):
         if self.infinite and inwards == far and coupling < 1e-6:
             return GAP
         if (
-            not self.infinite and (far or not inwards) and coupling < 2e-3
+            not self.infinite and (far or not inwards) and coupling < 2e-3 * self._pliancy
         ):  # it has turned back, to an unrelated reference
             return FOLD
         if reason := self.stop(values, inwards and not far):
@@ -115,10 +120,12 @@ class FreePaths(Profile):
     def _started(self, sign: int, share: float) -> Path | None:
         """The curve through the solution whose γ is this share of its unit, if that is still close to the plateau."""
         hierarchy, (unit, jump) = self.hierarchy(sign), self._unit(sign)
-        gamma = share * unit / math.sqrt(1 + (self.fixed or 0) / 4)
+        gamma = share * unit * self._pliancy / math.sqrt(1 + (self.fixed or 0) / 4)
         guess = self.typical.state | {"gamma": sign * gamma, "distance": self.edge(sign), "softness": 0.0}
         guess |= {"gap1": (gamma * jump) ** 2 / 40, "m1": self.fixed or 1.0}
         guess["field"] *= 1 + guess["m1"] * hierarchy.depth
+        if self.infinite and not self.steps:  # where symmetry gives q_0 = 0, only the reference has any
+            guess["q0"] = max(guess["q0"], (gamma * jump) ** 2 / 4)
         held = {"q0", "V"} if self.sides.favours_small else set()  # there, iterating the norm is unstable
         iterated = {*hierarchy.pairs, "distance"} - held
         for _ in range(5 * hierarchy.depth):

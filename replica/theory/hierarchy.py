@@ -10,13 +10,15 @@ overlaps through the patterns' side to their conjugates, and those through the w
 """
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, Literal
 
 import numpy as np
 
-from replica.models.weights import DiscreteLeaf, GaussianLeaf, best_references
+from replica.models.sphere import gaussian_averages
+from replica.models.weights import DiscreteLeaf, best_references
 from replica.numerics.recursion import CENTRED, NO_GATE, Averages, average, mix
 from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
 from replica.theory.sides import Sides
@@ -56,6 +58,10 @@ class Hierarchy:
             "stiffness": POSITIVE if sides.model.spherical else real(1.0),
             "softness": real(0.1),
         }
+        if sides.teacher and sides.model.spherical:  # what is not the teacher's grows as α, and then falls as 1/α²
+            self.scales |= dict.fromkeys(["alpha", "untaught"], real(1e-14))
+        if infinite and not depth:  # a few weights that leave a reference of zeros can make up all of q_0
+            self.scales["q0"] = real(1e-12 * sides.variance) if self.referenced else self.scales["q0"]
         # Whether the last exponent is y, the number of replicas, with nothing inside it.
         self.coupled_level = not infinite and depth > 0 and (coupling != "none" or depth not in solved)
         mirrored = sides.even and sides.model.mean_weight is None and (sides.levels[0] == -sides.levels[0, ::-1]).all()
@@ -116,7 +122,19 @@ class Hierarchy:
         lagrange = 0.0 if sides.norm is None else state["stiffness"] / scale - felt
         A = felt + lagrange + delta_hat + sum(map(float.__mul__, m, hats))
         field, R_hat = state.get("field", 0.0) / scale, alpha * patterns.overlap if sides.teacher else 0.0
-        weights = self._weights(state, hats, m, A, field, delta_hat, R_hat, rule)
+        taught = 0.0
+        if sides.model.spherical:
+            weights = gaussian_averages(state["stiffness"] / scale, field, hats, m, delta_hat)
+            if sides.teacher:  # the part along the teacher is a mode of its own, whose terms make a square
+                taught, gaps[0] = state["R"] ** 2, sides.untaught(state)
+                found["R"], found["untaught"] = R_hat * weights.curvature, weights.gaps[0]
+                weights.gaps[0] += found["R"] ** 2
+        else:
+            side = partial(self._weights, state, hats, m, A, delta_hat, R_hat, rule)
+            if sides.model.mean_weight is None or self.coupling == "none":
+                weights = side(field)
+            else:
+                field, weights = _hold_mean(side, field, sides.model.mean_weight, math.sqrt(sum(hats)))
 
         new_gaps = weights.gaps
         new_gaps[k] += weights.spread
@@ -142,16 +160,18 @@ class Hierarchy:
         if self.referenced:
             phi += 2 * state["gamma"] * state["distance"]
         if sides.norm is not None:
-            phi += lagrange * (sides.norm - q[k] - V) / 2
+            phi += lagrange * (sides.norm - taught - q[k] - V) / 2
             found["lagrange"] = lagrange
             found["norm_defect"] = math.log(found["Q"] / sides.norm)
         if (mean := sides.model.mean_weight) is not None:
             phi -= field * mean
             found["field"] = scale * (field + (mean - weights.slope) / weights.curvature)
         if sides.teacher:
-            phi -= state["R"] * R_hat
-            found["R"] = R_hat * weights.curvature if sides.model.spherical else weights.overlap
-            found["untaught"] = found["q0"] - found["R"] ** 2 / sides.power
+            if sides.model.spherical:
+                phi += (found["R"] - state["R"]) ** 2 / (2 * weights.curvature)
+            else:
+                phi -= state["R"] * R_hat
+                found["R"], found["untaught"] = weights.overlap, found["q0"] - weights.overlap**2 / sides.power
             found["reference_R"], found["reference_Q"] = weights.anchor_overlap, weights.anchor_squared
 
         found["phi"], found["energy"], found["field_now"] = phi, alpha * patterns.cost, field
@@ -182,7 +202,7 @@ class Hierarchy:
         sharpness = max(1.0, *m, delta / math.sqrt(V * (sum(gaps) + V)))
         for share, sign, teacher_bias in sides.labels:
             leaf = self.pattern_leaf(state, sign * state["bias"] if sign else 0.0, V, sharpness, rule)
-            gate = sides.gate(state["R"], gaps[0], teacher_bias) if sides.teacher else NO_GATE
+            gate = sides.gate(state["R"], gaps[0], teacher_bias, sides.untaught(state)) if sides.teacher else NO_GATE
             part = average(leaf, gaps, m, delta, rule, gate=gate)
             parts.append((share, part))
             force += share * sign * part.slope
@@ -192,26 +212,39 @@ class Hierarchy:
         return self.sides.pattern_leaf(state, shift, V, sharpness, rule)
 
     def _weights(
-        self, state: State, hats: list[float], m: list[float], A: float, field: float, delta: float, R: float, rule: int
+        self, state: State, hats: list[float], m: list[float], A: float, delta: float, R: float, rule: int, field: float
     ) -> Averages:
-        """The weights' side. All its arguments are conjugates."""
+        """The side of discrete weights. All its arguments are conjugates."""
         sides, centres = self.sides, CENTRED
         leaf = self.weight_leaf(state, A, field, 8 * math.sqrt(hats[0]) + abs(R), rule)
-        if R and sides.model.spherical:
-            hats = [hats[0] + R * R, *hats[1:]]
-        elif sides.teacher and not sides.model.spherical:
+        if sides.teacher:
             teachers = sides.levels[0] if R >= 0 else sides.levels[0, ::-1]
             centres = np.array([R * teachers, teachers])
         return average(leaf, hats, m, delta, rule, centres)
 
-    def weight_leaf(
-        self, state: State, A: float, field: float, extent: float, rule: int
-    ) -> DiscreteLeaf | GaussianLeaf:
+    def weight_leaf(self, state: State, A: float, field: float, extent: float, rule: int) -> DiscreteLeaf:
         """The leaf for fields up to `extent`."""
-        if self.sides.model.spherical:
-            return GaussianLeaf(A, field)
         if not self.referenced:
             return DiscreteLeaf(self.sides.levels, A, field)
         y = math.inf if self.infinite else state[self.exponents[-1]]
         leaf = DiscreteLeaf(self.sides.levels, A, field, state["gamma"], y)
         return leaf._replace(kinks=best_references(leaf)) if self.infinite else leaf
+
+
+def _hold_mean(side: Callable[[float], Averages], field: float, mean: float, noise: float) -> tuple[float, Averages]:
+    """The field that gives the weights their mean, and their averages there, by Newton's method within a bracket.
+
+    Where the mean takes a mixture of two kinds of weight, it steps from one to the other within the `noise` of the
+    fields. That can be 1e-8 of the field, and so is too steep to be left to the solver.
+    """
+    low, high, stride = -math.inf, math.inf, noise or 1.0
+    for _ in range(60):
+        weights = side(field)
+        miss = mean - weights.slope
+        step = miss / weights.curvature
+        if not abs(miss) > 1e-11 * math.sqrt(sum(weights.gaps) + weights.within) or abs(step) < 1e-15 * abs(field):
+            return field, weights
+        low, high = (field, high) if miss > 0 else (low, field)
+        field, stride = field + min(max(step, -stride), stride), 4 * stride
+        field = field if low < field < high else (low + high) / 2
+    raise ArithmeticError("no field gives the mean weight")

@@ -98,8 +98,8 @@ class Sides:
     @cached_property
     def typical_load(self) -> float:
         """The order of magnitude of the capacity: the load at which random weights run out."""
-        leaf = self.pattern_leaf({"margin": self.model.margin, "beta": 1.0}, 0.0, self.power, 1.0, 0)
-        return 0.5 / min(max(-average(leaf, [0.0], [0.0], 0.0, 0).value, 1e-12), 1e3)
+        leaf = self.pattern_leaf({"margin": self.model.margin, "beta": 1.0}, 0.0, self.variance, 1.0, 0)
+        return 0.5 / max(-average(leaf, [self.mean**2], [0.0], 0.0, 0).value, 1e-12)
 
     def pattern_leaf(self, state: State, shift: float, variance: float, sharpness: float, rule: int) -> PatternLeaf:
         unit, origin = self.constraint.place(state["margin"])
@@ -114,14 +114,21 @@ class Sides:
 
     def overlap(self, state: State) -> float:
         """q_0 with a teacher, from its part along the teacher and the rest."""
-        taught = state["R"] ** 2 / self.power
-        # No solution lies near the floor, where the teacher's field would follow from the student's.
-        return taught + max(state["untaught"], taught * max(1e-10, 1 - 1e4 * taught / self.variance))
+        return state["R"] ** 2 / self.power + self.untaught(state)
 
-    def gate(self, R: float, q0: float, teacher_bias: float) -> tuple[float, float, float]:
-        """The teacher's field, given the outermost field h: its slope in h, its offset, and its deviation."""
-        slope = R / q0 if q0 * self.power > R * R else 0.0
-        return slope, teacher_bias, math.sqrt(self.power - slope * R)
+    def untaught(self, state: State) -> float:
+        """That rest. No solution lies near its floor, where the teacher's field would follow from the student's."""
+        taught = state["R"] ** 2 / self.power
+        return max(state["untaught"], taught * max(1e-10 if self.discrete else 1e-15, 1 - 1e4 * taught / self.variance))
+
+    def gate(self, R: float, q0: float, teacher_bias: float, untaught: float = 0.0) -> tuple[float, float, float]:
+        """The teacher's field, given the outermost field h: its slope in h, its offset, and its deviation.
+
+        `untaught` is q_0 − R²/ρ, if that is known to more digits than the difference has.
+        """
+        if not (untaught := untaught or q0 - R * R / self.power) > 0:
+            return 0.0, teacher_bias, math.sqrt(self.power)
+        return R / q0, teacher_bias, math.sqrt(self.power * untaught / q0)
 
     def generalization_error(self, overlap: float, norm: float, bias: float) -> float:
         """How often weights with this overlap with the teacher, and this norm, mislabel a new pattern."""
