@@ -98,8 +98,8 @@ def local_entropy(
     if free:
         checks.refuse(reference_margin is not None, "reference_margin", "a free reference has no margin")
         axes["y"] = axis("y", math.inf if y is None else y, 1e-3, checks.MAX_Y, words=(math.inf, "auto"))
-        make = partial(curves.free_reference, rsb=steps)
-        return _profiles(model, distance, options, (*_PROFILE, "external_entropy"), make, checks.countable, **axes)
+        make, countable = partial(curves.free_reference, rsb=steps), partial(checks.countable, ys=axes["y"])
+        return _profiles(model, distance, options, (*_PROFILE, "external_entropy"), make, countable, **axes)
     checks.refuse(steps > 0, "rsb", "a reference that is a solution is computed with replica symmetry, rsb 0")
     checks.unverified(options)
     axes["y"] = axis("y", "auto" if y is None else y, 0, checks.MAX_Y, words=(math.inf, "auto"))

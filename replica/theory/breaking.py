@@ -84,7 +84,7 @@ def _splits(parent: Hierarchy, values: State, state: State) -> Iterator[tuple[in
                 guess["softness"] = new_m[-1] * new_gaps[-1] / values["V"]
             guess["field"] = values["field_now"] * (1 + new_m[0])
             if parent.sides.model.spherical:  # the stiffness is the inverse of the response to the outermost field
-                V = 2 * values["distance"] if parent.coupling == "pull" else guess["V"]
+                V = values["V"] if parent.coupling == "pull" else guess["V"]
                 response = V * (1 + values["softness"] * parent.infinite) + sum(map(mul, new_m, new_gaps[1:]))
                 guess["stiffness"] = (1 + new_m[0]) / response
             if parent.coupling == "pull" and not parent.infinite:

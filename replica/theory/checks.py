@@ -80,9 +80,8 @@ def distances(model: Perceptron, given: list[float]) -> list[float]:
     return given
 
 
-def countable(model: Perceptron) -> None:
-    reason = "references on a sphere cannot be counted; `coupled` is this ensemble with the reference traced out"
-    refuse(model.spherical, "weights", reason)
+def countable(model: Perceptron, ys: Sequence[Any]) -> None:
+    refuse(model.spherical and "auto" in ys, "y", "references on a sphere cannot be counted, so give a number")
 
 
 def binary(model: Perceptron) -> None:
@@ -91,7 +90,7 @@ def binary(model: Perceptron) -> None:
 
 
 def solution_reference(model: Perceptron, ys: Sequence[Any], margins: Sequence[Any], soft: bool) -> None:
-    refuse(model.spherical and "auto" in ys, "y", "references on a sphere cannot be counted, so give a number")
+    countable(model, ys)
     for margin in margins:
         if isinstance(margin, float):
             _margin(model, margin, "reference_margin")

@@ -9,19 +9,23 @@ The curve starts just inside the distance between typical solutions, where the p
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from replica.numerics.continuation import Path
 from replica.numerics.quadrature import Array
 from replica.numerics.start import settle
-from replica.numerics.system import State
+from replica.numerics.system import POSITIVE, State
 from replica.theory.breaking import Broken, deepen, first_step
+from replica.theory.centring import CENTRING_LOAD, middle
 from replica.theory.counting import bound, trial_bound
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import PLATEAU, Profile
 from replica.theory.rows import SATURATED, Row, failed, no_solution
+
+CEILING = "ceiling"  # the end of a branch that meets the ceiling of the symmetric constraint
 
 
 class Coupled(Profile):
@@ -29,6 +33,7 @@ class Coupled(Profile):
         super().__init__(equilibrium, alpha)
         self.y, self.rsb, self.infinite = y, rsb, y == math.inf
         self.hierarchy = Hierarchy(self.sides, int(not self.infinite), "pull", self.infinite)
+        self.mirrored = self.infinite and self.sides.mirrored
 
     def distances(self) -> list[float]:
         typical = self.equilibrium.solve(self.alpha)
@@ -75,10 +80,32 @@ class Coupled(Profile):
         return None
 
     @cached_property
+    def polarised(self) -> Path | None:
+        """At y = ∞, the curve on which the centre breaks the symmetry between W and −W, so that q_0 > 0."""
+        hierarchy, V = Hierarchy(self.sides, 0, "pull", infinite=True), self.typical.values["V"]
+        hierarchy.centred, hierarchy.scales["q0"] = False, POSITIVE
+
+        def stop(values: State, direction: int) -> str | None:
+            reached = direction > 0 and self._below_ceiling(values) < self.method.tolerance / 2
+            return CEILING if reached else self._stop(values, direction) if direction < 0 else None
+
+        for share, softness in product((0.7, 0.3, 0.1, 0.02, 0.003), (3.0, 30.0)):
+            guess = self.typical.state | {"distance": share * V / 2, "q0": (1 - share) * V, "softness": softness}
+            guess |= {"pull_gap": 0.9 / (share * V), "stiffness": 1.0}
+            if (state := settle(hierarchy.system(guess), guess, persist=False)) and state["q0"] > 1e-4 * V:
+                system = hierarchy.system(state, "distance")
+                return Path(system, system, state, stop)
+        return None
+
+    def _below_ceiling(self, values: State) -> float:
+        return self._below_bound(values) + self.alpha * middle(self.sides, values, 2 * values["distance"]).value
+
+    @cached_property
     def broken(self) -> Path | None:
         """At y = ∞, the curve with one step of breaking. At small distances no search would find it."""
-        assert self.path is not None
-        branch = self.path.branch(-1)
+        if (path := self.polarised if self.mirrored else self.path) is None:
+            return None
+        branch = path.branch(-1)
         found = first_step(self.hierarchy, branch, branch, 2e-3 * self.alpha / self.sides.typical_load)
         if found is None:
             return None
@@ -89,17 +116,40 @@ class Coupled(Profile):
         typical = self.typical.values["V"] / 2
         if abs(distance - typical) < 2e-6 * typical:
             return self.plateau() | ({} if self.infinite else {"free_entropy": self.y * self.typical.values["phi"]})
+        if distance > typical and self.y == 1:  # one replica has no distance, but the derivative by y needs a gap
+            found = {"free_entropy": self.typical.values["phi"]} | self.plateau()
+            return {name: value for name, value in found.items() if name != "local_entropy"}
         if distance > typical:
             return no_solution(f"the replicas would have to repel: typical solutions are only {typical:.6g} apart")
-        if self.path is None:
-            return failed("no start was found")
-        path, hierarchy = self.path, self.hierarchy
         if self.rsb and self.infinite and self.broken and distance < self.broken.state["distance"]:
-            path, hierarchy = self.broken, hierarchy.with_level(1)
+            return self._on(self.broken, distance)
+        return self._mirrored(distance) if self.mirrored else self._on(self.path, distance)
+
+    def _mirrored(self, distance: float) -> Row:
+        """A polarised centre, where there is one, lies below the ceiling. Otherwise q_0 = 0, and δ may be infinite."""
+        if self.polarised and ((branch := self.polarised.towards(distance)).reaches(distance) or branch.end != CEILING):
+            return self._on(self.polarised, distance)
+        most, slope = (float(part[0]) for part in self.bound(np.array([distance])))
+        patterns = middle(self.sides, self.typical.state, 2 * distance, rule=1)
+        if (price := -self.alpha * patterns.value) < self.method.tolerance / 2:
+            return self.at_bound(price)
+        found = self._on(self.path, distance)
+        if isinstance(value := found.get("local_entropy"), float) and abs(most - price - value) < 1e-6:
+            return found
+        if not (self.polarised or self.alpha <= (CENTRING_LOAD if self.sides.discrete else 1)):
+            return failed("no start was found")
+        found = {"local_entropy": most - price, "pull": slope + self.alpha * patterns.curvature}
+        return self.centred(found, self.method.tolerance / 2)
+
+    def _on(self, path: Path | None, distance: float) -> Row:
+        if path is None:
+            return failed("no start was found")
         if not (branch := path.towards(distance)).reaches(distance):
             return self.past_the_end(branch, inwards=False)
         if (solution := branch.solve(distance, self.method)) is None:
             return failed()
+        hierarchy = branch.system.map
+        assert isinstance(hierarchy, Hierarchy)
         broken = Broken(hierarchy, solution)
         for _ in range(self.rsb - hierarchy.depth + self.hierarchy.depth):
             broken = deepen(broken, self.method)

@@ -13,6 +13,7 @@ from replica.theory.profile import Profile
 from replica.theory.rows import PROOF, Row
 from replica.theory.sides import Sides
 from replica.theory.solution_reference import SolutionReference
+from replica.theory.spherical_reference import SphericalReference
 from replica.theory.stochastic import Stochastic
 
 
@@ -37,7 +38,7 @@ def distances(make: Callable[..., Profile], model: Perceptron, point: Row) -> li
 
 
 def free_reference(model: Perceptron, method: Method, beta: float | None, alpha: float, y: Any, rsb: int) -> Profile:
-    return FreeReference(_equilibrium(model, method, beta), alpha, y, rsb)
+    return (SphericalReference if model.spherical else FreeReference)(_equilibrium(model, method, beta), alpha, y, rsb)
 
 
 def coupled(model: Perceptron, method: Method, beta: float | None, alpha: float, y: float, rsb: int) -> Profile:

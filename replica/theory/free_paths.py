@@ -14,6 +14,7 @@ from replica.numerics.continuation import FOLD, LOST, Branch, Path
 from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import first_step
+from replica.theory.centring import centring_exponent
 from replica.theory.decoupled import COMPLEXITY, tightest
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
@@ -67,6 +68,10 @@ class FreePaths(Profile):
     def _pliancy(self) -> float:
         """The share of that unit which counts as a weak coupling. Nearly unstable solutions give way much sooner."""
         return min(max(100 * self.typical.values["replicon"] ** 2, 1e-4), 1.0)
+
+    def paired(self, sign: int) -> bool:
+        """Whether the symmetry between W and −W leaves two best references, and not the one of zeros."""
+        return self.sides.mirrored and (sign < 0 or 0 not in self.sides.levels[0])
 
     def _edge(self, sign: int) -> float:
         """The distance at which the plateau begins."""
@@ -124,8 +129,15 @@ class FreePaths(Profile):
         guess = self.typical.state | {"gamma": sign * gamma, "distance": self.edge(sign), "softness": 0.0}
         guess |= {"gap1": (gamma * jump) ** 2 / 40, "m1": self.fixed or 1.0}
         guess["field"] *= 1 + guess["m1"] * hierarchy.depth
-        if self.infinite and not self.steps:  # where symmetry gives q_0 = 0, only the reference has any
-            guess["q0"] = max(guess["q0"], (gamma * jump) ** 2 / 4)
+        if self.sides.even and not self.fixed:  # the overlap between the solutions may be all due to the reference
+            probe = guess | {"q0": max(guess["q0"], 1e-9 * guess["V"]), "field": self.typical.state["field"]}
+            q = self.unbroken.hierarchy(sign)(probe, 0)["q0"]
+            if not hierarchy.depth:
+                guess |= {"q0": q, "softness": 2.0 * self.paired(sign)}
+            elif self.paired(sign):
+                frozen = guess | {"gap1": q, "m1": centring_exponent(self.sides, guess, q)}
+                if path := self._path(sign, frozen, far=False):
+                    return path
         held = {"q0", "V"} if self.sides.favours_small else set()  # there, iterating the norm is unstable
         iterated = {*hierarchy.pairs, "distance"} - held
         for _ in range(5 * hierarchy.depth):

@@ -17,10 +17,11 @@ from replica.numerics.continuation import LOST, Branch
 from replica.numerics.solver import Solution, polish
 from replica.numerics.start import settle
 from replica.theory.breaking import Broken, deepen
+from replica.theory.centring import CENTRED, CENTRING_LOAD, ceiling
 from replica.theory.free_paths import MERGED, FreePaths, step_gain
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD
-from replica.theory.rows import FAILED, NO_SOLUTION, PROOF, Row, failed
+from replica.theory.rows import FAILED, NO_SOLUTION, PROOF, Row, failed, judged
 
 Found = tuple[Hierarchy, Solution] | Row  # a solution, or the row that stands for it
 
@@ -84,6 +85,8 @@ class FreeReference(FreePaths):
         sign = 1 if distance < self.edge(1) else -1
         if sign < 0 and distance <= self.edge(-1):
             return self.plateau()
+        if not self.fixed and self.sides.mirrored and (top := self._centred(distance, sign)):
+            return top
         if (path := self.near(sign)) is None:
             return self._merged(None, distance) if self.hierarchy(sign).solved else failed("no start was found")
         found = self._along(branch := path.towards(distance), sign, distance)
@@ -103,6 +106,35 @@ class FreeReference(FreePaths):
                 if path and not _is_failure(other := self._along(path.towards(distance), sign, distance)):
                     return other
         return found
+
+    def _centred(self, distance: float, sign: int) -> Row | None:
+        """The row from the ceiling of the symmetric constraint, if the curve is on it or a known way below."""
+        if self.paired(sign) and self.alpha >= CENTRING_LOAD:
+            return None
+        slope = float(self.bound(np.array([distance]))[1][0])
+        guess = {"distance": distance, "gamma": sign * max(sign * slope, 0.01 * self._unit(sign)[0])}
+        guess["V"] = min(4 * distance, 4 * (self.sides.farthest - distance), self.typical.values["V"])
+        if (top := ceiling(self.sides, self.typical.state | guess, self.method)) is None:
+            return None
+        values, tolerance = top.values, self.method.tolerance
+        if values["price"] < tolerance / 2:
+            return self.at_bound(values["price"])
+        if values["q1"] < 1e-20 * self.sides.variance:
+            return self._around_zeros(distance)
+        if self.alpha >= CENTRING_LOAD:
+            return None
+        found = {name: values[name] for name in ("local_entropy", "gamma", *["energy"] * self.sides.soft)}
+        if not self.hierarchy(sign).solved:
+            return self.centred(found, top.error)
+        if values["m1"] < 3e4 or values["doubt"] > max(tolerance, 1e-8) / 2:
+            return None
+        found |= {"local_entropy": values["local_entropy"] - values["loss"], "external_entropy": 0.0, "y": math.inf}
+        found |= {"replicon": values["replicon"], "replicon0": 1 - self.alpha, "q0": 0.0}
+        found |= {name: values[name] for name in ("q1", "Q", "m1")} | {"delta": 0.0}
+        if not self.infinite:
+            found["y"] = found.pop("m1")
+            del found["delta"]
+        return judged(found, top.error + values["doubt"], tolerance, {}, f"in the limit of a large exponent: {CENTRED}")
 
     def _along(self, branch: Branch, sign: int, distance: float) -> Found:
         """The solution on this branch, or on the one beyond its gap."""

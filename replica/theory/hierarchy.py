@@ -60,12 +60,11 @@ class Hierarchy:
         }
         if sides.teacher and sides.model.spherical:  # what is not the teacher's grows as α, and then falls as 1/α²
             self.scales |= dict.fromkeys(["alpha", "untaught"], real(1e-14))
-        if infinite and not depth:  # a few weights that leave a reference of zeros can make up all of q_0
-            self.scales["q0"] = real(1e-12 * sides.variance) if self.referenced else self.scales["q0"]
+        if infinite and not depth and self.referenced:  # the few weights that leave a reference of zeros make up q_0
+            self.scales["q0"] = real(1e-12 * sides.variance)
         # Whether the last exponent is y, the number of replicas, with nothing inside it.
         self.coupled_level = not infinite and depth > 0 and (coupling != "none" or depth not in solved)
-        mirrored = sides.even and sides.model.mean_weight is None and (sides.levels[0] == -sides.levels[0, ::-1]).all()
-        self.centred = bool(mirrored and depth)  # W and −W are alike, so q_0 = 0
+        self.centred = sides.mirrored and (depth > 0 or coupling == "pull")  # q_0 = 0
         self.reported = ["delta"] * infinite + ["R"] * sides.teacher + ["bias"] * sides.biased
         # The gap between the solutions around one reference can be 1e-37, so it is solved for as δ/V, or as yΔ/V.
         self.softened = self.referenced and (infinite or depth > 1)
@@ -109,6 +108,7 @@ class Hierarchy:
 
         patterns, bias_force = self.patterns(state, gaps, m, V, delta, rule)
         hats, delta_hat = [alpha * gap for gap in patterns.gaps], alpha * patterns.excess
+        hats[0] *= not self.centred
         found: State = {}
         if self.coupling == "pull":
             found["pull"] = state["pull_gap"] - (delta_hat if self.infinite else hats[k])
@@ -183,12 +183,9 @@ class Hierarchy:
             found["member_entropy"] = found["entropy"] + (complexity * (1 - 1 / m[k]) if k else 0.0)
         elif self.infinite:
             found["local_entropy"], found["delta"] = phi, max(weights.excess, 0.0)
-            found["external_entropy"] = (
-                delta * delta_hat
-                - delta_hat * (weights.within + weights.excess)
-                - weights.log_stretch
-                - alpha * (delta * (patterns.within + patterns.excess) + patterns.log_stretch)
-            ) / 2
+            # δ^ (δ − excess) vanishes at a fixed point, and is left out: δ can be 1e9.
+            bending = delta * (patterns.within + patterns.excess) + patterns.log_stretch
+            found["external_entropy"] = -(delta_hat * weights.within + weights.log_stretch + alpha * bending) / 2
         else:
             found["local_entropy"], found["external_entropy"] = phi - complexity / m[k], complexity
             found["free_entropy"] = m[k] * phi

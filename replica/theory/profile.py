@@ -11,6 +11,7 @@ from replica.numerics.continuation import FOLD, LOST, Branch
 from replica.numerics.quadrature import Array
 from replica.numerics.solver import ROUNDING, Solution
 from replica.numerics.system import State
+from replica.theory.centring import CENTRED
 from replica.theory.counting import bound, trial_bound
 from replica.theory.equilibrium import FULL, Equilibrium
 from replica.theory.rows import FAILED, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
@@ -74,6 +75,8 @@ class Profile(ABC):
             if not self.holds_reference:
                 return no_solution("at distance 0 there is only the reference, which need not be a solution")
             return row({"local_entropy": 0.0}, 0.0, SATURATED, "only the reference itself")
+        if distance == self.sides.farthest and not self.sides.discrete:
+            return no_solution("at distance 1 there is only the opposite of the reference, which has no volume")
         found = self.point(min(distance, (1 - NEAREST) * self.sides.farthest))
         if found["status"] == FAILED and self.beyond_capacity:
             return no_solution("beyond capacity, where there are no solutions, the branch does not reach this distance")
@@ -131,6 +134,13 @@ class Profile(ABC):
 
     def at_bound(self, error: float = 0.0) -> Row:
         return row({"local_entropy": BOUND}, error + 10 * ROUNDING, SATURATED, "the combinatorial bound")
+
+    def centred(self, values: Row, error: float) -> Row:
+        """The row at the ceiling of the symmetric constraint, with no breaking."""
+        if not self.sides.discrete:
+            return row(values, error, SATURATED, CENTRED)
+        why = f"negative external entropy: no such reference exists; {CENTRED}"
+        return row(values | {"external_entropy": -math.inf}, error, UNPHYSICAL, why)
 
     def past_the_end(self, branch: Branch, inwards: bool, end: str | None = None) -> Row:
         """The row for a distance that a branch ends short of. `end` overrides the branch's own reason."""

@@ -74,6 +74,11 @@ class Sides:
         return self.discrete and not convex and not self.teacher and len(set(abs(self.levels[0]))) > 1
 
     @cached_property
+    def mirrored(self) -> bool:
+        """Whether W and −W are alike, so that typical solutions have q_0 = 0."""
+        return bool(self.even and self.model.mean_weight is None and (self.levels[0] == -self.levels[0, ::-1]).all())
+
+    @cached_property
     def hard(self) -> bool:
         """Whether every stability is either free or forbidden."""
         return not self.pieces[:, [LEAST, STEEPEST]].any()
