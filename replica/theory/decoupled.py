@@ -6,9 +6,9 @@ For each V there is one α; the least of them is the dense threshold.
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import pairwise, product
 
-from replica.numerics.continuation import Branch
+from replica.numerics.continuation import LOST, Branch, locate
 from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State, System
@@ -17,6 +17,7 @@ from replica.theory.equilibrium import FULL, Equilibrium
 from replica.theory.hierarchy import Hierarchy
 
 COMPLEXITY, MEMBER = "complexity_defect1", "member_entropy"  # what can set the exponent: see `clusters`
+DISSOLVED = "dissolved"  # the end of a branch whose cluster is as wide as the set of all solutions
 
 
 def at_held_v(hierarchy: Hierarchy, state: State, **conditions: str) -> System:
@@ -44,14 +45,38 @@ def clusters(equilibrium: Equilibrium, m: float | str) -> Iterator[System]:
         found = settle(system, guess, sweeps=0, persist=persist)
         if found and found["gap1"] > 0.1 * V and found["m1"] > 1.2:  # m = 1 is the frozen state, at capacity
             yield system.at(found)
+    for other in clusters(equilibrium, COMPLEXITY) if m == MEMBER else ():  # for a small V the two are close
+        system = at_held_v(hierarchy, other.state, **conditions)
+        if (found := settle(system, other.state, sweeps=0)) and found["m1"] > 1.2:
+            yield system.at(found)
+
+
+def _valley(system: System) -> State | str:
+    """From a solution of `clusters` down to where α is least, or else how the way down ends.
+
+    α can be so flat in V that its fold would pass unnoticed, so V is the parameter.
+    """
+    along = system.at(system.state, "V")
+    slope = along.names.index("alpha")
+
+    def stop(values: State) -> str | None:
+        return (
+            FULL if values["V"] < 1e-11 * values["gap1"] else DISSOLVED if values["gap1"] < 1e-2 * values["V"] else None
+        )
+
+    branch = Branch(along, system.state, -1, stop, through_folds=True)
+    if branch.nodes and branch.nodes[0].tangent[slope] > 0:
+        branch = Branch(along, system.state, +1, stop, through_folds=True)
+    for before, after in pairwise(branch):
+        if after.tangent[slope] > 0:
+            bottom = locate(along, before, after, lambda node: node.tangent[slope], 1e-8)
+            return branch.state(bottom) if bottom else LOST
+    return branch.end or LOST
 
 
 def least_load(system: System, method: Method) -> Solution | None:
     """The solution of `clusters` whose α is least."""
-    state = system.state
-    along = system.exchange("alpha", "V").at(state, "alpha")
-    fold = Branch(along, state, -1, lambda values: FULL if values["V"] < 1e-9 * values["gap1"] else None).fold()
-    return polish(system.at(fold), fold, method) if fold else None
+    return None if isinstance(state := _valley(system), str) else polish(system.at(state), state, method)
 
 
 def densest(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, Solution] | None:
@@ -59,18 +84,59 @@ def densest(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, S
     return next(((system, least) for system in clusters(equilibrium, m) if (least := least_load(system, method))), None)
 
 
-def tightest(equilibrium: Equilibrium, alpha: float, m: str) -> State | None:
-    """The cluster at this α with the smaller V: the end of the small-distance branch of a curve that has a gap."""
-    if (found := densest(equilibrium, m, Method(1e-6))) is None or found[1].state["alpha"] > alpha:
+def warmed(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, Solution] | float | None:
+    """`densest` with a finite price for errors, followed from a lower temperature; or the β at which that ends.
+
+    As β falls the clusters shrink, and stay near the capacity of the hard constraint, far from the freezing point.
+    """
+    goal = equilibrium.parameters["beta"]
+    colder = (Equilibrium(equilibrium.sides, method, beta=factor * goal) for factor in (4, 16, 64, 256))
+    if (found := next(filter(None, (densest(each, m, Method(1e-6)) for each in colder)), None)) is None:
+        return None
+    system, state, ratio = found[0], found[1].state, 0.7
+    while state["beta"] > goal:
+        beta = max(ratio * state["beta"], goal)
+        moved = Branch(system.at(state, "beta"), state, -1).solve(beta, Method(1e-6))
+        end = _valley(system.at(moved.state | {"beta": beta})) if moved else LOST
+        if not isinstance(end, str):
+            state = end
+        elif (ratio := math.sqrt(ratio)) > 0.995:
+            # Without a step in the loss, the valley runs out towards V = 0, or the cluster dissolves at m_1 = 1.
+            ended = (end == FULL and state["V"] > 1e-8 * state["gap1"]) or state["m1"] < 1.02
+            return state["beta"] if ended else None
+    least = polish(system := system.at(state), state, method)
+    return (system, least) if least else None
+
+
+def _tightening(equilibrium: Equilibrium, alpha: float, m: str) -> Branch | None:
+    """The clusters from the dense threshold towards a smaller V, if α lies above that."""
+    found = densest(equilibrium, m, Method(1e-6))
+    if found is None or found[1].state["alpha"] > alpha:
         return None
     system, least = found
     floor = 1e-13 * least.values["Q"]
-    branch = Branch(system.at(least.state, "V"), least.state, -1, lambda values: FULL if values["V"] < floor else None)
+    return Branch(system.at(least.state, "V"), least.state, -1, lambda values: FULL if values["V"] < floor else None)
+
+
+def tightest(equilibrium: Equilibrium, alpha: float, m: str) -> State | None:
+    """The cluster at this α with the smaller V: the end of the small-distance branch of a curve that has a gap."""
+    if (branch := _tightening(equilibrium, alpha, m)) is None:
+        return None
     near = branch.cross(lambda values: math.copysign(abs(values["alpha"] - alpha) ** 0.75, values["alpha"] - alpha))
     if near is None:
         return None
     near["alpha"] = alpha
-    return settle(system.exchange("alpha", "V").at(near), near, sweeps=0)
+    return settle(branch.system.exchange("alpha", "V").at(near), near, sweeps=0)
+
+
+def shrunk_away(equilibrium: Equilibrium, alpha: float, V: float) -> bool:
+    """Whether the `tightest` cluster, if there is one at this α, is known to be smaller than V."""
+    for node in _tightening(equilibrium, alpha, COMPLEXITY) or ():
+        if node.values["alpha"] > alpha:
+            break
+        if node.values["V"] < V:
+            return True
+    return False
 
 
 def nested(single: Broken, groups: float, method: Method, pose: Callable[[Hierarchy, State], System]) -> Broken | None:

@@ -17,7 +17,7 @@ from replica.theory.hierarchy import Hierarchy
 from replica.theory.rows import Row, failed, judged, no_solution
 from replica.theory.sides import Sides
 
-_MAJORITY = "it is best to give every pattern the commoner label, with an infinite bias"
+MAJORITY = "it is best to give every pattern the commoner label, with an infinite bias"
 FULL, ENDLESS = "full", "endless"  # a branch ends where q → Q, or is left at an absurd α
 
 
@@ -62,19 +62,28 @@ class Equilibrium:
             return rival
         if solution:
             return solution
-        if self.sides.biased and not self.sides.hard and self._bias_diverges():
-            return no_solution(_MAJORITY)
-        if (
-            self.sides.trivial
-            and not self.branch.reaches(alpha)
-            and self.branch.nodes[-1].values["Q"] < 1e-3 * self.sides.variance
-        ):
-            return no_solution("all but a vanishing share of the weights are 0")
-        return failed() if self.branch.reaches(alpha) or self.branch.end == LOST else no_solution(self.ending)
+        return failed() if self.branch.reaches(alpha) and self.ending != MAJORITY else self.past_the_end()
 
-    def _bias_diverges(self) -> bool:
-        nodes = list(self.branch)
-        return len(nodes) < 2 or abs(nodes[-1].values["bias"]) > 3 * math.sqrt(nodes[-1].values["Q"])
+    def past_the_end(self, prefix: str = "") -> Row:
+        """The row for something that the whole branch does not reach."""
+        return no_solution(prefix + self.ending) if self.ending else failed("the RS branch was lost")
+
+    @property
+    def ending(self) -> str | None:
+        """How the branch ends, in words. None if it is lost."""
+        sides, nodes = self.sides, list(self.branch)
+        if sides.biased and not sides.hard and (len(nodes) < 2 or sides.runs_away(nodes[-1].values)):
+            return MAJORITY
+        if nodes and sides.condensed(nodes[-1].values):
+            return "all but a vanishing share of the weights take the smallest value"
+        if self.branch.end == LOST:
+            return None
+        end = f"the RS branch ends at alpha = {nodes[-1].values['alpha']:.6g}"
+        if self.branch.end == FOLD:
+            return f"{end}, in a fold" + "; beyond it only the teacher remains" * sides.teacher
+        if self.branch.end == FULL:
+            return f"{end}, where the overlap reaches the norm"
+        return "it stays positive as alpha grows"
 
     def rival(self, alpha: float) -> Solution | None:
         """The state of small weights. Where those ease the constraint, it can take over in a first-order transition."""
@@ -91,31 +100,28 @@ class Equilibrium:
 
     def crossing(self, name: str) -> State | None:
         """A good start for the equilibrium state at which a quantity first vanishes."""
-        state = self.branch.cross(lambda values: values[name])
+        state = self._cross(self.branch, name)
         if not self.sides.favours_small or not self.branch.nodes:
             return state
         last = state or self.branch.state(self.branch.nodes[-1])
         if (rival := self.rival(last["alpha"])) and rival.values["phi"] > self.hierarchy(last, 0)["phi"] + 1e-4:
-            return self._branch(rival.state).cross(lambda values: values[name])
+            return self._cross(self._branch(rival.state), name)
         return state
 
-    @property
-    def ending(self) -> str:
-        """How the branch ends, in words."""
-        end = f"the RS branch ends at alpha = {self.branch.nodes[-1].values['alpha']:.6g}"
-        if self.branch.end == FOLD:
-            return f"{end}, in a fold" + "; beyond it only the teacher remains" * self.sides.teacher
-        return (
-            f"{end}, where the overlap reaches the norm"
-            if self.branch.end == FULL
-            else "it stays positive as alpha grows"
-        )
+    def crosses(self, name: str) -> bool:
+        """Whether a quantity is plainly negative anywhere on the branch."""
+        return any(node.values[name] < -1e-6 for node in self.branch)
+
+    def _cross(self, branch: Branch, name: str) -> State | None:
+        """Condensed weights have an entropy that only tends to 0, and that rounding takes below."""
+        state = branch.cross(lambda values: values[name])
+        return None if state and name == "entropy" and self.sides.condensed(self.hierarchy(state, 0), 1e-6) else state
 
     def point(self, alpha: float) -> Row:
         solution = self.solve(alpha)
         freezes = self.rsb and self.sides.discrete and not (self.sides.fits_teacher and self.sides.hard)
         if freezes and not (isinstance(solution, Solution) and solution.values["entropy"] >= 0):
-            return self._frozen(alpha)
+            return solution if isinstance(solution, dict) and solution["note"] == MAJORITY else self._frozen(alpha)
         if not isinstance(solution, Solution):
             return solution
         broken = Broken(self.hierarchy, solution)
@@ -136,7 +142,7 @@ class Equilibrium:
         faults = {
             "negative entropy": sides.discrete and values["entropy"] < -broken.solution.error,
             "metastable: the teacher itself dominates": sides.fits_teacher and values["phi"] < 0,
-            f"metastable: {_MAJORITY}": values["phi"] < self._majority(values["alpha"]) - 1e-9,
+            f"metastable: {MAJORITY}": values["phi"] < self._majority(values["alpha"]) - 1e-9,
         }
         return judged(found | columns, broken.solution.error, self.method.tolerance, faults, note, broken.steps > 0)
 
@@ -147,25 +153,32 @@ class Equilibrium:
             return -math.inf
         return self.branch.nodes[0].values["phi"] - alpha * self.parameters["beta"] * min(level, 1 - level)
 
-    def freezing(self, alpha: float) -> Solution | None:
-        """The RS solution at the β where its entropy vanishes."""
+    def freezing(self, alpha: float) -> Solution | Row:
+        """The RS solution at the β where its entropy vanishes, or the row that says why there is none."""
         level = self.sides.model.output_level
-        beta = 1.0 - self.sides.biased * math.log(min(level, 1 - level))  # any warmer, and a bias may run away
-        warm = Equilibrium(Sides(self.sides.model, soft=True), Method(1e-6), beta=beta)
-        for _ in range(40):
-            if isinstance(start := warm.solve(alpha), Solution) and start.values["entropy"] > 0:
-                break
-            warm = Equilibrium(warm.sides, warm.method, beta=warm.parameters["beta"] * 0.75)
-        else:
-            return None
-        system = warm.hierarchy.system(start.state, "beta")
-        state = Branch(system, start.state, +1, through_folds=True).cross(lambda values: values["entropy"])
-        return polish(system.at(state).extend("beta", "entropy"), state, self.method) if state else None
+        first = 1.0 - self.sides.biased * math.log(min(level, 1 - level))  # any warmer, and a bias may run away
+        for factor in (0.75, 1.25):  # and if it does even there, only a colder start can do
+            if (start := self._molten(alpha, first, factor)) is not None:
+                system = self._soft(first).hierarchy.system(start, "beta")
+                if state := Branch(system, start, +1, through_folds=True).cross(lambda values: values["entropy"]):
+                    return polish(system.at(state).extend("beta", "entropy"), state, self.method) or failed()
+        return failed("the RS branch was lost before its entropy vanished")
+
+    def _soft(self, beta: float) -> "Equilibrium":
+        return Equilibrium(Sides(self.sides.model, soft=True), Method(1e-6), beta=beta)
+
+    def _molten(self, alpha: float, beta: float, factor: float) -> State | None:
+        """The first RS solution with a positive entropy, as β is multiplied by a factor again and again."""
+        for power in range(40) if factor < 1 else range(1, 20):
+            found = self._soft(beta * factor**power).solve(alpha)
+            if isinstance(found, Solution) and found.values["entropy"] > 0:
+                return found.state
+        return None
 
     def _frozen(self, alpha: float) -> Row:
         """Past the zero of the entropy, q_1 = Q and m_1 = β_c/β, and all else keeps its value at β_c."""
-        if (critical := self.freezing(alpha)) is None:
-            return no_solution("the RS branch ends before its entropy vanishes")
+        if not isinstance(critical := self.freezing(alpha), Solution):
+            return critical
         values, beta = critical.values, self.parameters["beta"]
         share = values["beta"] / beta if self.sides.soft else 0.0
         frozen = critical._replace(values=values | {"entropy": 0.0, "phi": -beta * values["energy"]})

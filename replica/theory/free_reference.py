@@ -18,6 +18,7 @@ from replica.numerics.solver import Solution, polish
 from replica.numerics.start import settle
 from replica.theory.breaking import Broken, deepen
 from replica.theory.centring import CENTRED, CENTRING_LOAD, ceiling
+from replica.theory.decoupled import shrunk_away
 from replica.theory.free_paths import MERGED, FreePaths, step_gain
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD
@@ -146,9 +147,13 @@ class FreeReference(FreePaths):
                 found = self.past_the_end(branch, inwards)
                 # At y = ∞ a curve ends only in a gap, so one that was lost after a fold would have gone on.
                 lost = self.infinite and branch.end == LOST and found["status"] == NO_SOLUTION
+                lost = lost and not self.sides.runs_away(branch.nodes[-1].values)
                 lost = lost and (sign > 0 or branch.nodes[-1].values["local_entropy"] > 0)
                 return failed("the branch was lost after a fold") if lost else found
             path = None if self.beyond_capacity else self.far(sign)
+            due = path is None and self.steps and not self.beyond_capacity
+            if due and not shrunk_away(self.equilibrium, self.alpha, min(distance, self.sides.farthest - distance)):
+                return failed("the branch beyond the gap was not found")
             branch = path.towards(distance) if path else branch
             if not branch.reaches(distance):
                 in_gap = self.infinite and (path is None or branch.direction == sign)

@@ -13,8 +13,8 @@ from replica.numerics.solver import ROUNDING, Solution
 from replica.numerics.system import State
 from replica.theory.centring import CENTRED
 from replica.theory.counting import bound, trial_bound
-from replica.theory.equilibrium import FULL, Equilibrium
-from replica.theory.rows import FAILED, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
+from replica.theory.equilibrium import FULL, MAJORITY, Equilibrium
+from replica.theory.rows import NO_START, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
 
 # How a branch can end, besides by being lost or FULL.
 BOUND, PLATEAU, GAP = "bound", "plateau", "gap"
@@ -78,9 +78,7 @@ class Profile(ABC):
         if distance == self.sides.farthest and not self.sides.discrete:
             return no_solution("at distance 1 there is only the opposite of the reference, which has no volume")
         found = self.point(min(distance, (1 - NEAREST) * self.sides.farthest))
-        if found["status"] == FAILED and self.beyond_capacity:
-            return no_solution("beyond capacity, where there are no solutions, the branch does not reach this distance")
-        if found["status"] == FAILED and self.typical.values["replicon"] < 0:
+        if found["note"] == NO_START and self.typical.values["replicon"] < 0:  # a weak coupling gives a negative gap
             return no_solution("the typical solutions, from which the curve starts, are not replica symmetric")
         return found
 
@@ -160,6 +158,8 @@ class Profile(ABC):
         where = f"the branch ends at distance {farthest:.4g}"
         if end == BOUND:
             return failed(f"the curve meets the bound at distance {last['distance']:.4g}, but may leave it again")
+        if end == LOST and self.sides.runs_away(last):
+            return no_solution(f"{where}: from there on {MAJORITY}")
         if end == GAP:
             return no_solution(f"in the gap: {where}, where gamma = 0")
         if (

@@ -18,6 +18,9 @@ def no_solution(why: str) -> Row:
     return {"status": NO_SOLUTION, "note": why}
 
 
+NO_START = "no start was found"
+
+
 def failed(why: str = "the iteration did not converge") -> Row:
     return {"status": FAILED, "note": why}
 

@@ -117,6 +117,15 @@ class Sides:
         """
         return self.levels, self.levels[0]
 
+    def runs_away(self, values: State) -> bool:
+        """Whether the bias is so large that nearly every pattern gets the commoner label."""
+        return self.biased and not self.hard and abs(values["bias"]) > 3 * math.sqrt(values["Q"])
+
+    def condensed(self, values: State, share: float = 1e-3) -> bool:
+        """Whether all but about this share of the weights take the value nearest to 0, if one is."""
+        first, second = np.sort(self.levels[0] ** 2)[:2]
+        return bool(self.discrete and first < second and values["Q"] - first < share * self.variance)
+
     def overlap(self, state: State) -> float:
         """q_0 with a teacher, from its part along the teacher and the rest."""
         return state["R"] ** 2 / self.power + self.untaught(state)

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from replica.numerics.continuation import LOST
 from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State, System
 from replica.theory.breaking import Broken, deepen
-from replica.theory.decoupled import COMPLEXITY, MEMBER, at_held_v, clusters, densest, least_load, nested
+from replica.theory.decoupled import COMPLEXITY, MEMBER, at_held_v, clusters, densest, least_load, nested, warmed
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.jamming import Jamming
@@ -41,9 +40,9 @@ def _crossing(equilibrium: Equilibrium, condition: str) -> Solution | Row:
     if (state := equilibrium.crossing(condition)) is None:
         if sides.teacher and sides.model.margin < 0:
             return no_solution("at a negative margin, the teacher's neighbours satisfy any number of patterns")
-        if equilibrium.branch.end in (LOST, None) and not sides.trivial:
+        if equilibrium.crosses(condition):
             return failed()
-        return no_solution(f"the {condition} does not vanish: {equilibrium.ending}")
+        return equilibrium.past_the_end(f"the {condition} does not vanish: ")
     return polish(_when(condition)(equilibrium.hierarchy, state), state, equilibrium.method) or failed()
 
 
@@ -77,7 +76,7 @@ def instability(equilibrium: Equilibrium) -> Row:
 def spinodal(equilibrium: Equilibrium) -> Row:
     """The RS branch with a teacher folds back."""
     if (state := equilibrium.branch.fold()) is None:
-        return failed() if equilibrium.branch.end == LOST else no_solution(f"there is no fold: {equilibrium.ending}")
+        return equilibrium.past_the_end("there is no fold: ")
     if (found := polish(at_held_v(equilibrium.hierarchy, state), state, equilibrium.method)) is None:
         return failed()
     return _row(Broken(equilibrium.hierarchy, found), equilibrium.method, "entropy")
@@ -87,15 +86,19 @@ def _no_clusters(equilibrium: Equilibrium) -> Row:
     """Why the search for clusters that hold together by themselves, which starts at capacity, found no threshold."""
     if isinstance(full := _crossing(equilibrium, "entropy"), dict) and full["status"] != FAILED:
         return full
-    if equilibrium.sides.hard:
-        return failed()
-    return no_solution("near the freezing point, no cluster of replicas was found that holds together without coupling")
+    return failed("no start was found")
 
 
 def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
     """The least α at which the local-entropy curve has γ = 0 at a small distance."""
     method, free = equilibrium.method, reference == "free"
-    if (first := densest(equilibrium, COMPLEXITY if free else MEMBER, method)) is None:
+    condition = COMPLEXITY if free else MEMBER
+    first = densest(equilibrium, condition, method) or (
+        not equilibrium.sides.hard and warmed(equilibrium, condition, method)
+    )
+    if isinstance(first, float):
+        return no_solution(f"the line of this threshold, followed from low temperatures, ends near beta = {first:.3g}")
+    if not first:
         return _no_clusters(equilibrium)
     assert isinstance(first[0].map, Hierarchy)
     broken = Broken(first[0].map, first[1])
