@@ -46,7 +46,7 @@ class _Ceiling:
     def __call__(self, state: State, rule: int) -> State:
         alpha, gamma, W = state["alpha"], state["gamma"], self.sides.levels[0]
         patterns = middle(self.sides, state, state["V"], rule)
-        A, r = -alpha * patterns.curvature, W[W >= 0, None]
+        A, r = -alpha * patterns.curvature, W[len(W) // 2 :, None]
         mean = math.copysign(1, gamma) * r
         for _ in range(12):  # Newton's method on μ = ⟨W⟩, for each reference
             exponents = -(A * (W - mean) ** 2 + gamma * (W - r) ** 2) / 2
@@ -54,7 +54,7 @@ class _Ceiling:
             shares = np.exp(exponents - logs)
             shift, V = ((shares * (W - mean) ** power).sum(axis=1, keepdims=True) for power in (1, 2))
             mean = mean + shift / np.maximum(1 - A * (V - shift**2), 0.2)
-        best, *rivals = np.argsort(-(logs + 1e-14 * (r == 0))[:, 0])  # zeros win a tie
+        best, *rivals = np.argsort(-(logs + 1e-14 * (r == r[0]))[:, 0])  # the most central wins a tie
         found = {"V": V[best, 0], "distance": shares[best] @ (W - r[best]) ** 2 / 4, "q1": mean[best, 0] ** 2}
         found["local_entropy"] = 2 * gamma * state["distance"] + A * state["V"] / 2 + logs[best, 0]
         found = {name: float(value) for name, value in found.items()}

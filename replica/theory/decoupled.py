@@ -8,7 +8,9 @@ import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise, product
 
-from replica.numerics.continuation import LOST, Branch, locate
+import numpy as np
+
+from replica.numerics.continuation import LOST, Branch, Node, locate
 from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State, System
@@ -25,10 +27,11 @@ def at_held_v(hierarchy: Hierarchy, state: State, **conditions: str) -> System:
     return System(hierarchy, state, hierarchy.pairs | conditions, main="alpha").exchange("V", "alpha")
 
 
-def clusters(equilibrium: Equilibrium, m: float | str) -> Iterator[System]:
+def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False) -> Iterator[System]:
     """The equations of such clusters, with V held and α solved for, at solutions from a series of starts near capacity.
 
     The exponent is a number, or is set by zero COMPLEXITY, or by zero entropy of one MEMBER of the cluster.
+    The starts are on the scale of the alphabet's least step, or if `coarse` on that of the typical solutions.
     """
     sides = equilibrium.sides
     if (state := equilibrium.crossing("entropy")) is None:
@@ -37,7 +40,9 @@ def clusters(equilibrium: Equilibrium, m: float | str) -> Iterator[System]:
     conditions = {"m1": MEMBER} if m == MEMBER else {}
     usual = min(0.0015 * sides.least_step**2 * len(sides.levels[0]) ** 0.5, 0.05 * state["V"])
     starts = [(1.0, 7.0), (0.2, 12.0), (3.0, 4.0), (0.02, 25.0), (10.0, 2.5), (1.0, 2.5), (0.002, 25.0)]
-    for persist, (share, exponent) in [*product([False], starts), *product([True] * sides.hard, starts[:2])]:
+    if coarse:
+        usual, starts = state["V"], [(0.02, 6.0), (0.1, 3.0), (0.3, 2.0)]
+    for persist, (share, exponent) in [*product([False], starts), *product([True] * (sides.hard > coarse), starts[:2])]:
         V = share * usual
         guess = state | {"V": V, "gap1": state["V"] - V, "m1": exponent if isinstance(m, str) else m}
         guess |= {"alpha": 0.94 * state["alpha"], "field": state["field"] * (1 + 1 / guess["m1"])}
@@ -45,31 +50,37 @@ def clusters(equilibrium: Equilibrium, m: float | str) -> Iterator[System]:
         found = settle(system, guess, sweeps=0, persist=persist)
         if found and found["gap1"] > 0.1 * V and found["m1"] > 1.2:  # m = 1 is the frozen state, at capacity
             yield system.at(found)
-    for other in clusters(equilibrium, COMPLEXITY) if m == MEMBER else ():  # for a small V the two are close
+    for other in clusters(equilibrium, COMPLEXITY, coarse) if m == MEMBER else ():  # for a small V the two are close
         system = at_held_v(hierarchy, other.state, **conditions)
         if (found := settle(system, other.state, sweeps=0)) and found["m1"] > 1.2:
             yield system.at(found)
 
 
-def _valley(system: System) -> State | str:
-    """From a solution of `clusters` down to where α is least, or else how the way down ends.
+def _valley(system: System, floor: float = 0.0) -> State | str:
+    """From a solution of `clusters` down to where α is least, or else how the way down ends: FULL at V = `floor`.
 
     α can be so flat in V that its fold would pass unnoticed, so V is the parameter.
     """
     along = system.at(system.state, "V")
-    slope = along.names.index("alpha")
+    load = along.names.index("alpha")
 
     def stop(values: State) -> str | None:
-        return (
-            FULL if values["V"] < 1e-11 * values["gap1"] else DISSOLVED if values["gap1"] < 1e-2 * values["V"] else None
-        )
+        if values["V"] < max(1e-11 * values["gap1"], floor):
+            return FULL
+        return DISSOLVED if values["gap1"] < 1e-2 * values["V"] else None
 
-    branch = Branch(along, system.state, -1, stop, through_folds=True)
-    if branch.nodes and branch.nodes[0].tangent[slope] > 0:
-        branch = Branch(along, system.state, +1, stop, through_folds=True)
+    def slope(node: Node) -> float:
+        """Of α by V, from central differences: the node's own tangent can be off by more than this."""
+        exact = (at := along(node.z)) and along.derivatives(at, central=True)
+        derivatives = node.derivatives if exact is None else exact
+        return float(np.linalg.lstsq(derivatives[:-1, :-1], -derivatives[:-1, -1], rcond=0)[0][load])
+
+    branch = Branch(along, system.state, -1, stop)
+    if branch.nodes and slope(branch.nodes[0]) < 0:
+        branch = Branch(along, system.state, +1, stop)
     for before, after in pairwise(branch):
-        if after.tangent[slope] > 0:
-            bottom = locate(along, before, after, lambda node: node.tangent[slope], 1e-8)
+        if branch.direction * slope(after) > 0:
+            bottom = locate(along, before, after, slope, 1e-8)
             return branch.state(bottom) if bottom else LOST
     return branch.end or LOST
 
@@ -80,8 +91,14 @@ def least_load(system: System, method: Method) -> Solution | None:
 
 
 def densest(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, Solution] | None:
-    """The `clusters` at the dense threshold."""
-    return next(((system, least) for system in clusters(equilibrium, m) if (least := least_load(system, method))), None)
+    """The `clusters` at the dense threshold. An uneven alphabet can have a valley of α for each size of step."""
+    valleys = []
+    for coarse in (False, True)[: 1 + (equilibrium.sides.step > 1.5 * equilibrium.sides.least_step)]:
+        for system in clusters(equilibrium, m, coarse):
+            if (least := least_load(system, method)) and least.state["m1"] > 1:
+                valleys.append((system, least))
+                break
+    return min(valleys, key=lambda valley: valley[1].state["alpha"], default=None)
 
 
 def warmed(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, Solution] | float | None:
@@ -97,12 +114,12 @@ def warmed(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, So
     while state["beta"] > goal:
         beta = max(ratio * state["beta"], goal)
         moved = Branch(system.at(state, "beta"), state, -1).solve(beta, Method(1e-6))
-        end = _valley(system.at(moved.state | {"beta": beta})) if moved else LOST
+        end = _valley(system.at(moved.state | {"beta": beta}), 1e-2 * state["V"]) if moved else LOST
         if not isinstance(end, str):
             state = end
         elif (ratio := math.sqrt(ratio)) > 0.995:
             # Without a step in the loss, the valley runs out towards V = 0, or the cluster dissolves at m_1 = 1.
-            ended = (end == FULL and state["V"] > 1e-8 * state["gap1"]) or state["m1"] < 1.02
+            ended = end == DISSOLVED or (end == FULL and state["V"] > 1e-9 * state["gap1"]) or state["m1"] < 1.02
             return state["beta"] if ended else None
     least = polish(system := system.at(state), state, method)
     return (system, least) if least else None

@@ -29,15 +29,21 @@ def step_gain(values: State) -> float:
 
 
 class FreePaths(Profile):
-    """`y` is a positive number, inf, or "auto" for the zero of the external entropy."""
+    """`y` is a positive number, inf, or "auto" for the zero of the external entropy.
 
-    def __init__(self, equilibrium: Equilibrium, alpha: float, y: float | str, rsb: int) -> None:
+    With an `origin`, the curve starts from that state instead of the plateau.
+    """
+
+    def __init__(
+        self, equilibrium: Equilibrium, alpha: float, y: float | str, rsb: int, origin: State | None = None
+    ) -> None:
         super().__init__(equilibrium, alpha)
+        self.origin = origin
         self.y, self.rsb, self.infinite = y, rsb, y == math.inf
         self.fixed = None if isinstance(y, str) or self.infinite else y
         # The steps that continuation carries. Any more are searched for at each point.
         self.steps = min(rsb, 1) if self.infinite else 0
-        self.hierarchy, self.edge = cache(self._hierarchy), cache(self._edge)
+        self.hierarchy, self.edge, self.sequel = cache(self._hierarchy), cache(self._edge), cache(self._sequel)
         self.near, self.far, self.resumed = cache(self._near), cache(self._far), cache(self._resumed)
 
     def _hierarchy(self, sign: int) -> Hierarchy:
@@ -48,6 +54,12 @@ class FreePaths(Profile):
     @cached_property
     def unbroken(self) -> Self:
         return type(self)(self.equilibrium, self.alpha, math.inf, 0)
+
+    def _sequel(self, branch: Branch) -> Self:
+        """As `unbroken`, but from where the gap of this branch has closed. A fold can part the two."""
+        last = branch.nodes[-1].values
+        origin = branch.state(branch.nodes[-1]) | {"q0": last["q0"] + last["gap1"], "field": last["field_now"]}
+        return type(self)(self.equilibrium, self.alpha, math.inf, 0, origin | {"softness": 0.0})
 
     @cached_property
     def limit(self) -> Self:
@@ -71,7 +83,7 @@ class FreePaths(Profile):
 
     def paired(self, sign: int) -> bool:
         """Whether the symmetry between W and −W leaves two best references, and not the one of zeros."""
-        return self.sides.mirrored and (sign < 0 or 0 not in self.sides.levels[0])
+        return self.sides.mirrored and (sign < 0 or len(self.sides.levels[0]) % 2 == 0)
 
     def _edge(self, sign: int) -> float:
         """The distance at which the plateau begins."""
@@ -113,6 +125,8 @@ class FreePaths(Profile):
 
     def _near(self, sign: int) -> Path | None:
         """The curve that leaves the plateau."""
+        if self.origin:
+            return self._path(sign, self.origin, far=False)
         for share in (0.25, 0.08, 0.02, 0.005, 0.6, 0.001):
             if path := self._started(sign, share):
                 # Rounding hampers a start at a huge exponent, and a stronger coupling may have a smaller one.
@@ -120,7 +134,7 @@ class FreePaths(Profile):
                     if path.state["m1"] > 3e5 and not self.fixed and (other := self._started(sign, factor * share)):
                         path = min(path, other, key=lambda each: each.state["m1"])
                 return path
-        return self.resumed(sign, self.edge(sign), 1e-5)
+        return self.resumed(self.unbroken, sign, self.edge(sign), 1e-5)
 
     def _started(self, sign: int, share: float) -> Path | None:
         """The curve through the solution whose γ is this share of its unit, if that is still close to the plateau."""
@@ -151,16 +165,16 @@ class FreePaths(Profile):
         # The same γ occurs again at small distances.
         return path if path and path.state["V"] > 0.5 * self.typical.values["V"] else None
 
-    def _resumed(self, sign: int, distance: float, depth: float) -> Path | None:
+    def _resumed(self, unbroken: "FreePaths", sign: int, distance: float, depth: float) -> Path | None:
         """The curve from the first place outwards of here where the exponent has `depth` of complexity to mend.
 
         Along a stretch where no weight has a choice of reference, the exponent is too large to follow.
         """
-        if not self.hierarchy(sign).solved or (path := self.unbroken.near(sign)) is None:
+        if not self.hierarchy(sign).solved or (path := unbroken.near(sign)) is None:
             return None
         branch = path.branch(-sign)
         nodes = (node for node in branch if sign * node.values["distance"] < sign * distance)
-        found = first_step(self.unbroken.hierarchy(sign), branch, nodes, depth)
+        found = first_step(unbroken.hierarchy(sign), branch, nodes, depth)
         return found and self._path(sign, found.solution.state, far=False)
 
     def _far(self, sign: int) -> Path | None:

@@ -10,6 +10,7 @@ import math
 from copy import copy
 from functools import cached_property, partial
 from operator import itemgetter
+from typing import Self
 
 import numpy as np
 
@@ -101,9 +102,11 @@ class FreeReference(FreePaths):
             return merged
         if detours and abs(self._below_bound(last)) < 1e-2 and (detour := self._from_larger_load(distance)):
             return detour
-        if frozen:
+        for unbroken in (self.unbroken, self.sequel(branch)) if frozen else ():
+            if unbroken.origin and not _is_failure(merged := self._merged(None, distance, unbroken)):
+                return merged
             for depth in (1e-5, 1e-3):
-                path = self.resumed(sign, last["distance"], depth)
+                path = self.resumed(unbroken, sign, last["distance"], depth)
                 if path and not _is_failure(other := self._along(path.towards(distance), sign, distance)):
                     return other
         return found
@@ -205,15 +208,16 @@ class FreeReference(FreePaths):
         to_go = last.z[-1] - self.sides.scales["alpha"].encode(self.alpha)
         return deficit * math.exp(-max(rate, 0.0) * max(to_go, 0.0))
 
-    def _merged(self, branch: Branch | None, distance: float) -> Row:
+    def _merged(self, branch: Branch | None, distance: float, unbroken: Self | None = None) -> Row:
         """The row from y = ∞ with no breaking, for a distance past the `branch` with a solved exponent, if it has one.
 
         Towards the plateau that exponent diverges as γ⁻³ (or as γ^−1.5, if it is y), and its effect vanishes faster
         than γ². With no branch, the values are good if so few weights have a choice of reference that the
         external entropy is already zero.
         """
-        if isinstance(found := self.unbroken.solve(distance), dict):
-            if branch is None and found.get("local_entropy") is BOUND and not self._frozen_at_bound(distance):
+        unbroken = unbroken or self.unbroken
+        if isinstance(found := unbroken.solve(distance), dict):
+            if branch is None and found.get("local_entropy") is BOUND and not unbroken._frozen_at_bound(distance):
                 return failed("no start was found")
             return found
         hierarchy, (state, values, error) = found
@@ -234,8 +238,8 @@ class FreeReference(FreePaths):
         return found
 
     def _frozen_at_bound(self, distance: float) -> bool:
-        """Whether the curve with no breaking has zero external entropy, and so is exact, where it meets the bound."""
-        path = self.unbroken.near(1 if distance < self.edge(1) else -1)
+        """Whether this curve, which has no breaking, has zero external entropy, and so is exact, where it meets the bound."""
+        path = self.near(1 if distance < self.edge(1) else -1)
         return path is not None and abs(path.towards(distance).nodes[-1].values["external_entropy"]) < 1e-6
 
     def _finite_broken(self, distance: float, unbroken: Found) -> Row:

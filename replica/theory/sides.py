@@ -76,7 +76,8 @@ class Sides:
     @cached_property
     def mirrored(self) -> bool:
         """Whether W and −W are alike, so that typical solutions have q_0 = 0."""
-        return bool(self.even and self.model.mean_weight is None and (self.levels[0] == -self.levels[0, ::-1]).all())
+        lopsided = np.abs(self.levels[0] + self.levels[0, ::-1]).max() > 1e-14 * self.range
+        return self.even and self.model.mean_weight is None and not lopsided
 
     @cached_property
     def hard(self) -> bool:
