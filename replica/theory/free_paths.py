@@ -14,6 +14,7 @@ from replica.numerics.continuation import FOLD, LOST, Branch, Path
 from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import first_step
+from replica.theory.centring import centring_exponent
 from replica.theory.decoupled import COMPLEXITY, tightest
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
@@ -28,15 +29,21 @@ def step_gain(values: State) -> float:
 
 
 class FreePaths(Profile):
-    """`y` is a positive number, inf, or "auto" for the zero of the external entropy."""
+    """`y` is a positive number, inf, or "auto" for the zero of the external entropy.
 
-    def __init__(self, equilibrium: Equilibrium, alpha: float, y: float | str, rsb: int) -> None:
+    With an `origin`, the curve starts from that state instead of the plateau.
+    """
+
+    def __init__(
+        self, equilibrium: Equilibrium, alpha: float, y: float | str, rsb: int, origin: State | None = None
+    ) -> None:
         super().__init__(equilibrium, alpha)
+        self.origin = origin
         self.y, self.rsb, self.infinite = y, rsb, y == math.inf
         self.fixed = None if isinstance(y, str) or self.infinite else y
         # The steps that continuation carries. Any more are searched for at each point.
         self.steps = min(rsb, 1) if self.infinite else 0
-        self.hierarchy, self.edge = cache(self._hierarchy), cache(self._edge)
+        self.hierarchy, self.edge, self.sequel = cache(self._hierarchy), cache(self._edge), cache(self._sequel)
         self.near, self.far, self.resumed = cache(self._near), cache(self._far), cache(self._resumed)
 
     def _hierarchy(self, sign: int) -> Hierarchy:
@@ -47,6 +54,12 @@ class FreePaths(Profile):
     @cached_property
     def unbroken(self) -> Self:
         return type(self)(self.equilibrium, self.alpha, math.inf, 0)
+
+    def _sequel(self, branch: Branch) -> Self:
+        """As `unbroken`, but from where the gap of this branch has closed. A fold can part the two."""
+        last = branch.nodes[-1].values
+        origin = branch.state(branch.nodes[-1]) | {"q0": last["q0"] + last["gap1"], "field": last["field_now"]}
+        return type(self)(self.equilibrium, self.alpha, math.inf, 0, origin | {"softness": 0.0})
 
     @cached_property
     def limit(self) -> Self:
@@ -63,6 +76,15 @@ class FreePaths(Profile):
             unit *= min(1.0, 3 * math.sqrt(max(typical["q_hat"] * spread, 1.5 * (1 - typical["replicon"]), 1e-16)))
         return unit, step * (spread if sign > 0 else V)
 
+    @cached_property
+    def _pliancy(self) -> float:
+        """The share of that unit which counts as a weak coupling. Nearly unstable solutions give way much sooner."""
+        return min(max(100 * self.typical.values["replicon"] ** 2, 1e-4), 1.0)
+
+    def paired(self, sign: int) -> bool:
+        """Whether the symmetry between W and −W leaves two best references, and not the one of zeros."""
+        return self.sides.mirrored and (sign < 0 or len(self.sides.levels[0]) % 2 == 0)
+
     def _edge(self, sign: int) -> float:
         """The distance at which the plateau begins."""
         finite = self.fixed is not None
@@ -76,7 +98,7 @@ class FreePaths(Profile):
         if self.infinite and inwards == far and coupling < 1e-6:
             return GAP
         if (
-            not self.infinite and (far or not inwards) and coupling < 2e-3
+            not self.infinite and (far or not inwards) and coupling < 2e-3 * self._pliancy
         ):  # it has turned back, to an unrelated reference
             return FOLD
         if reason := self.stop(values, inwards and not far):
@@ -103,6 +125,8 @@ class FreePaths(Profile):
 
     def _near(self, sign: int) -> Path | None:
         """The curve that leaves the plateau."""
+        if self.origin:
+            return self._path(sign, self.origin, far=False)
         for share in (0.25, 0.08, 0.02, 0.005, 0.6, 0.001):
             if path := self._started(sign, share):
                 # Rounding hampers a start at a huge exponent, and a stronger coupling may have a smaller one.
@@ -110,15 +134,24 @@ class FreePaths(Profile):
                     if path.state["m1"] > 3e5 and not self.fixed and (other := self._started(sign, factor * share)):
                         path = min(path, other, key=lambda each: each.state["m1"])
                 return path
-        return self.resumed(sign, self.edge(sign), 1e-5)
+        return self.resumed(self.unbroken, sign, self.edge(sign), 1e-5)
 
     def _started(self, sign: int, share: float) -> Path | None:
         """The curve through the solution whose γ is this share of its unit, if that is still close to the plateau."""
         hierarchy, (unit, jump) = self.hierarchy(sign), self._unit(sign)
-        gamma = share * unit / math.sqrt(1 + (self.fixed or 0) / 4)
+        gamma = share * unit * self._pliancy / math.sqrt(1 + (self.fixed or 0) / 4)
         guess = self.typical.state | {"gamma": sign * gamma, "distance": self.edge(sign), "softness": 0.0}
         guess |= {"gap1": (gamma * jump) ** 2 / 40, "m1": self.fixed or 1.0}
         guess["field"] *= 1 + guess["m1"] * hierarchy.depth
+        if self.sides.even and not self.fixed:  # the overlap between the solutions may be all due to the reference
+            probe = guess | {"q0": max(guess["q0"], 1e-9 * guess["V"]), "field": self.typical.state["field"]}
+            q = self.unbroken.hierarchy(sign)(probe, 0)["q0"]
+            if not hierarchy.depth:
+                guess |= {"q0": q, "softness": 2.0 * self.paired(sign)}
+            elif self.paired(sign):
+                frozen = guess | {"gap1": q, "m1": centring_exponent(self.sides, guess, q)}
+                if path := self._path(sign, frozen, far=False):
+                    return path
         held = {"q0", "V"} if self.sides.favours_small else set()  # there, iterating the norm is unstable
         iterated = {*hierarchy.pairs, "distance"} - held
         for _ in range(5 * hierarchy.depth):
@@ -132,16 +165,16 @@ class FreePaths(Profile):
         # The same γ occurs again at small distances.
         return path if path and path.state["V"] > 0.5 * self.typical.values["V"] else None
 
-    def _resumed(self, sign: int, distance: float, depth: float) -> Path | None:
+    def _resumed(self, unbroken: "FreePaths", sign: int, distance: float, depth: float) -> Path | None:
         """The curve from the first place outwards of here where the exponent has `depth` of complexity to mend.
 
         Along a stretch where no weight has a choice of reference, the exponent is too large to follow.
         """
-        if not self.hierarchy(sign).solved or (path := self.unbroken.near(sign)) is None:
+        if not self.hierarchy(sign).solved or (path := unbroken.near(sign)) is None:
             return None
         branch = path.branch(-sign)
         nodes = (node for node in branch if sign * node.values["distance"] < sign * distance)
-        found = first_step(self.unbroken.hierarchy(sign), branch, nodes, depth)
+        found = first_step(unbroken.hierarchy(sign), branch, nodes, depth)
         return found and self._path(sign, found.solution.state, far=False)
 
     def _far(self, sign: int) -> Path | None:

@@ -10,6 +10,7 @@ import math
 from copy import copy
 from functools import cached_property, partial
 from operator import itemgetter
+from typing import Self
 
 import numpy as np
 
@@ -17,10 +18,12 @@ from replica.numerics.continuation import LOST, Branch
 from replica.numerics.solver import Solution, polish
 from replica.numerics.start import settle
 from replica.theory.breaking import Broken, deepen
+from replica.theory.centring import CENTRED, CENTRING_LOAD, ceiling
+from replica.theory.decoupled import shrunk_away
 from replica.theory.free_paths import MERGED, FreePaths, step_gain
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD
-from replica.theory.rows import FAILED, NO_SOLUTION, PROOF, Row, failed
+from replica.theory.rows import FAILED, NO_SOLUTION, PROOF, Row, failed, judged
 
 Found = tuple[Hierarchy, Solution] | Row  # a solution, or the row that stands for it
 
@@ -84,6 +87,8 @@ class FreeReference(FreePaths):
         sign = 1 if distance < self.edge(1) else -1
         if sign < 0 and distance <= self.edge(-1):
             return self.plateau()
+        if not self.fixed and self.sides.mirrored and (top := self._centred(distance, sign)):
+            return top
         if (path := self.near(sign)) is None:
             return self._merged(None, distance) if self.hierarchy(sign).solved else failed("no start was found")
         found = self._along(branch := path.towards(distance), sign, distance)
@@ -97,12 +102,43 @@ class FreeReference(FreePaths):
             return merged
         if detours and abs(self._below_bound(last)) < 1e-2 and (detour := self._from_larger_load(distance)):
             return detour
-        if frozen:
+        for unbroken in (self.unbroken, self.sequel(branch)) if frozen else ():
+            if unbroken.origin and not _is_failure(merged := self._merged(None, distance, unbroken)):
+                return merged
             for depth in (1e-5, 1e-3):
-                path = self.resumed(sign, last["distance"], depth)
+                path = self.resumed(unbroken, sign, last["distance"], depth)
                 if path and not _is_failure(other := self._along(path.towards(distance), sign, distance)):
                     return other
         return found
+
+    def _centred(self, distance: float, sign: int) -> Row | None:
+        """The row from the ceiling of the symmetric constraint, if the curve is on it or a known way below."""
+        if self.paired(sign) and self.alpha >= CENTRING_LOAD:
+            return None
+        slope = float(self.bound(np.array([distance]))[1][0])
+        guess = {"distance": distance, "gamma": sign * max(sign * slope, 0.01 * self._unit(sign)[0])}
+        guess["V"] = min(4 * distance, 4 * (self.sides.farthest - distance), self.typical.values["V"])
+        if (top := ceiling(self.sides, self.typical.state | guess, self.method)) is None:
+            return None
+        values, tolerance = top.values, self.method.tolerance
+        if values["price"] < tolerance / 2:
+            return self.at_bound(values["price"])
+        if values["q1"] < 1e-20 * self.sides.variance:
+            return self._around_zeros(distance)
+        if self.alpha >= CENTRING_LOAD:
+            return None
+        found = {name: values[name] for name in ("local_entropy", "gamma", *["energy"] * self.sides.soft)}
+        if not self.hierarchy(sign).solved:
+            return self.centred(found, top.error)
+        if values["m1"] < 3e4 or values["doubt"] > max(tolerance, 1e-8) / 2:
+            return None
+        found |= {"local_entropy": values["local_entropy"] - values["loss"], "external_entropy": 0.0, "y": math.inf}
+        found |= {"replicon": values["replicon"], "replicon0": 1 - self.alpha, "q0": 0.0}
+        found |= {name: values[name] for name in ("q1", "Q", "m1")} | {"delta": 0.0}
+        if not self.infinite:
+            found["y"] = found.pop("m1")
+            del found["delta"]
+        return judged(found, top.error + values["doubt"], tolerance, {}, f"in the limit of a large exponent: {CENTRED}")
 
     def _along(self, branch: Branch, sign: int, distance: float) -> Found:
         """The solution on this branch, or on the one beyond its gap."""
@@ -114,9 +150,13 @@ class FreeReference(FreePaths):
                 found = self.past_the_end(branch, inwards)
                 # At y = ∞ a curve ends only in a gap, so one that was lost after a fold would have gone on.
                 lost = self.infinite and branch.end == LOST and found["status"] == NO_SOLUTION
+                lost = lost and not self.sides.runs_away(branch.nodes[-1].values)
                 lost = lost and (sign > 0 or branch.nodes[-1].values["local_entropy"] > 0)
                 return failed("the branch was lost after a fold") if lost else found
             path = None if self.beyond_capacity else self.far(sign)
+            due = path is None and self.steps and not self.beyond_capacity
+            if due and not shrunk_away(self.equilibrium, self.alpha, min(distance, self.sides.farthest - distance)):
+                return failed("the branch beyond the gap was not found")
             branch = path.towards(distance) if path else branch
             if not branch.reaches(distance):
                 in_gap = self.infinite and (path is None or branch.direction == sign)
@@ -168,15 +208,16 @@ class FreeReference(FreePaths):
         to_go = last.z[-1] - self.sides.scales["alpha"].encode(self.alpha)
         return deficit * math.exp(-max(rate, 0.0) * max(to_go, 0.0))
 
-    def _merged(self, branch: Branch | None, distance: float) -> Row:
+    def _merged(self, branch: Branch | None, distance: float, unbroken: Self | None = None) -> Row:
         """The row from y = ∞ with no breaking, for a distance past the `branch` with a solved exponent, if it has one.
 
         Towards the plateau that exponent diverges as γ⁻³ (or as γ^−1.5, if it is y), and its effect vanishes faster
         than γ². With no branch, the values are good if so few weights have a choice of reference that the
         external entropy is already zero.
         """
-        if isinstance(found := self.unbroken.solve(distance), dict):
-            if branch is None and found.get("local_entropy") is BOUND and not self._frozen_at_bound(distance):
+        unbroken = unbroken or self.unbroken
+        if isinstance(found := unbroken.solve(distance), dict):
+            if branch is None and found.get("local_entropy") is BOUND and not unbroken._frozen_at_bound(distance):
                 return failed("no start was found")
             return found
         hierarchy, (state, values, error) = found
@@ -197,8 +238,8 @@ class FreeReference(FreePaths):
         return found
 
     def _frozen_at_bound(self, distance: float) -> bool:
-        """Whether the curve with no breaking has zero external entropy, and so is exact, where it meets the bound."""
-        path = self.unbroken.near(1 if distance < self.edge(1) else -1)
+        """Whether this curve, which has no breaking, has zero external entropy, and so is exact, where it meets the bound."""
+        path = self.near(1 if distance < self.edge(1) else -1)
         return path is not None and abs(path.towards(distance).nodes[-1].values["external_entropy"]) < 1e-6
 
     def _finite_broken(self, distance: float, unbroken: Found) -> Row:

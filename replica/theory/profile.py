@@ -11,9 +11,10 @@ from replica.numerics.continuation import FOLD, LOST, Branch
 from replica.numerics.quadrature import Array
 from replica.numerics.solver import ROUNDING, Solution
 from replica.numerics.system import State
+from replica.theory.centring import CENTRED
 from replica.theory.counting import bound, trial_bound
-from replica.theory.equilibrium import FULL, Equilibrium
-from replica.theory.rows import FAILED, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
+from replica.theory.equilibrium import FULL, MAJORITY, Equilibrium
+from replica.theory.rows import NO_START, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
 
 # How a branch can end, besides by being lost or FULL.
 BOUND, PLATEAU, GAP = "bound", "plateau", "gap"
@@ -74,10 +75,10 @@ class Profile(ABC):
             if not self.holds_reference:
                 return no_solution("at distance 0 there is only the reference, which need not be a solution")
             return row({"local_entropy": 0.0}, 0.0, SATURATED, "only the reference itself")
+        if distance == self.sides.farthest and not self.sides.discrete:
+            return no_solution("at distance 1 there is only the opposite of the reference, which has no volume")
         found = self.point(min(distance, (1 - NEAREST) * self.sides.farthest))
-        if found["status"] == FAILED and self.beyond_capacity:
-            return no_solution("beyond capacity, where there are no solutions, the branch does not reach this distance")
-        if found["status"] == FAILED and self.typical.values["replicon"] < 0:
+        if found["note"] == NO_START and self.typical.values["replicon"] < 0:  # a weak coupling gives a negative gap
             return no_solution("the typical solutions, from which the curve starts, are not replica symmetric")
         return found
 
@@ -132,6 +133,13 @@ class Profile(ABC):
     def at_bound(self, error: float = 0.0) -> Row:
         return row({"local_entropy": BOUND}, error + 10 * ROUNDING, SATURATED, "the combinatorial bound")
 
+    def centred(self, values: Row, error: float) -> Row:
+        """The row at the ceiling of the symmetric constraint, with no breaking."""
+        if not self.sides.discrete:
+            return row(values, error, SATURATED, CENTRED)
+        why = f"negative external entropy: no such reference exists; {CENTRED}"
+        return row(values | {"external_entropy": -math.inf}, error, UNPHYSICAL, why)
+
     def past_the_end(self, branch: Branch, inwards: bool, end: str | None = None) -> Row:
         """The row for a distance that a branch ends short of. `end` overrides the branch's own reason."""
         if not branch.nodes:
@@ -150,6 +158,8 @@ class Profile(ABC):
         where = f"the branch ends at distance {farthest:.4g}"
         if end == BOUND:
             return failed(f"the curve meets the bound at distance {last['distance']:.4g}, but may leave it again")
+        if end == LOST and self.sides.runs_away(last):
+            return no_solution(f"{where}: from there on {MAJORITY}")
         if end == GAP:
             return no_solution(f"in the gap: {where}, where gamma = 0")
         if (
