@@ -14,13 +14,15 @@ tracking = S0/q_0, stray = (qr − S0²/q_0)/V and residual = Vr/V. The map is s
 """
 
 import math
-from functools import cached_property, lru_cache
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from replica.models.patterns import PatternLeaf
 from replica.models.weights import DiscreteLeaf
 from replica.numerics.quadrature import ROUGH_RULE
+from replica.numerics.roots import rising_root
 from replica.numerics.system import POSITIVE, Scale, State, System, real
 from replica.theory.pair_moments import Moments, Outer
 from replica.theory.pair_patterns import Gate, pattern_moments
@@ -67,6 +69,18 @@ def over_labels(
         total += part
         reference_force, force = reference_force + sign * part[0], force + sign * part[1]
     return Moments._make(total.tolist()), float(reference_force), float(force)
+
+
+def _hold_mean(
+    side: Callable[[float], Moments], field: float, mean: float, unit: float, noise: float
+) -> tuple[float, Moments]:
+    """The field that gives the reference its mean. Among many solutions, that is too steep to be left to the solver."""
+
+    def excess(field: float) -> tuple[float, float, Moments]:
+        weights = side(field)
+        return (weights.a - mean) / unit, weights.variance_a / unit, weights
+
+    return rising_root(excess, field, 1 / unit + math.sqrt(noise))
 
 
 class Pair:
@@ -131,7 +145,11 @@ class Pair:
         if sides.model.spherical:
             weights, A = self._spherical(state, hats, y, field, reference_field)
         else:
-            weights = self._discrete(state, hats, y, A, Ar, field, reference_field, rule)
+            side = partial(self._discrete, state, hats, y, A, Ar, field, rule)
+            if mean is None:
+                weights = side(reference_field)
+            else:
+                reference_field, weights = _hold_mean(side, reference_field, mean, sides.range, hats.aa)
 
         outer, slope = outer_of(weights), weights.covariance / weights.variance_w
         V, D, q0 = weights.curvature, weights.variance_w, weights.ww
@@ -154,9 +172,12 @@ class Pair:
             reference_force += tie * (state["bias"] - state["reference_bias"])
             found["reference_bias"] = state["reference_bias"] + reference_force / (response + tie)
         target = weights.a if mean is None else mean
-        moved = D if mean is not None else max(D - 2 * weights.covariance + weights.variance_a, 0.0)
+        moved = max(
+            D - (slope * D) ** 2 / weights.variance_a if mean is not None else D * (1 - 2 * slope) + weights.variance_a,
+            0.0,
+        )
         found["field"] = state["field"] + (target - weights.w) * (1 + y) / (V + y * moved)
-        found["reference_field"] = state["reference_field"] + (target - weights.a) / weights.variance_a
+        found["reference_field"] = reference_field + y * field + (target - weights.a) / weights.variance_a
         if sides.norm is not None:
             found["norm_defect"] = math.log(found["Q"] / sides.norm)
         if self.reference.norm is not None:
@@ -190,7 +211,7 @@ class Pair:
         return over_labels(sides, leaves, state, y, rule)
 
     def _discrete(
-        self, state: State, hats: Moments, y: float, A: float, Ar: float, field: float, own_field: float, rule: int
+        self, state: State, hats: Moments, y: float, A: float, Ar: float, field: float, rule: int, own_field: float
     ) -> Moments:
         sides, gamma, outer = self.sides, state["gamma"], outer_of(hats)
         if self.reference.norm is not None:

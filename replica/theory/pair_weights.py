@@ -52,7 +52,8 @@ def weight_moments(
         low, high = min(low, shift - radius), max(high, shift + radius)
     wide = max(gap, 1e-14 * max(low * low, high * high, 1e-200))
     noise, odds = math.sqrt(outer.stray), np.empty((len(shifts), LANES + 1))
-    least = max(POLE / width, 0.4 * noise / math.sqrt(len(shifts)))  # where a tie is sharper, a z has a rule of its own
+    # The z share one even rule across, if that is short. Any whose ties are sharper than it allows have their own.
+    least = POLE / width if width * noise < 6 * math.sqrt(len(shifts)) else 5 * noise
     even = _padded(even_trapezoid(least / noise, rule), noise)
     for t in range(teachers.shape[1]):
         centre, own = teachers[1, t], teachers[2, t]

@@ -17,7 +17,7 @@ from replica.theory.decoupled import MEMBER, tightest
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.pair import Pair, residual_unit
 from replica.theory.profile import BOUND, LOOK_AHEAD, Profile
-from replica.theory.rows import Row, failed, no_solution
+from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
 
 _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
@@ -116,7 +116,7 @@ class SolutionReference(Profile):
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
                 return Path(*systems, state, lambda values, direction: self.stop(values, direction == sign), _RETREAT)
-        return failed("no start was found")
+        return failed(NO_START)
 
     def _barely_coupled(self, state: State) -> bool:
         """The same γ occurs again at small distances, and a runaway bias solves its equation too."""
