@@ -175,7 +175,8 @@ class Branch:
         if new and self._rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
             self._rough, last = False, _node(self.system, last.z, last.tangent) or last
             self.nodes[-1], new = last, _node(self.system, new.z, new.tangent) or new
-        if new and new.tangent[-1] * last.tangent[-1] < 0 and abs(last.tangent[-1] - new.tangent[-1]) > 1e-5:
+        noise = 1e-2 if new and self._through_folds and self._stop(new.values) else 1e-5
+        if new and new.tangent[-1] * last.tangent[-1] < 0 and abs(last.tangent[-1] - new.tangent[-1]) > noise:
             fold = locate(self.system, last, new, lambda node: node.tangent[-1], 1e-7)
             if fold or not self._through_folds:  # a turn at a corner has no place where the tangent vanishes
                 self._append(fold)

@@ -14,13 +14,13 @@ def rising_root(
 
     The function returns its value, on a scale of 1, its slope, and any result. The first step is at most `stride`.
     """
-    low, high = -math.inf, math.inf
+    low, high, last = -math.inf, math.inf, math.inf
     for _ in range(60):
         value, slope, result = function(x)
         step = -value / slope if slope else math.copysign(math.inf, -value)
-        if not abs(value) > 1e-11 or abs(step) < 1e-15 * abs(x):
+        if not abs(value) > 1e-14 or (abs(value) < 1e-11 and abs(value) > last / 2) or abs(step) < 1e-15 * abs(x):
             return x, result
         low, high = (x, high) if value < 0 else (low, x)
-        x, stride = x + min(max(step, -stride), stride), 4 * stride
+        x, stride, last = x + min(max(step, -stride), stride), 4 * stride, abs(value)
         x = x if low < x < high else (low + high) / 2
     raise ArithmeticError("no zero was found")

@@ -9,8 +9,7 @@ other references by S0. With ΔS = S − S0, D = q_1 − q_0, c = ΔS/D and Vr =
     G_E = E ln E_z exp( f_r(hr + c sqrt(D) z) + y f_E(h + sqrt(D) z) ),    f_r at the variance Vr
 
 Then local_entropy = ∂Φ/∂y and external_entropy = Φ − y ∂Φ/∂y. The outer fields (hr, h) have the covariance
-[[qr, S0], [S0, q_0]], hatted in G_S. It is nearly singular, and Vr can be 1e-11, so the unknowns are q_0, slope = c,
-tracking = S0/q_0, stray = (qr − S0²/q_0)/V and residual = Vr/V. The map is smooth where the last two vanish.
+[[qr, S0], [S0, q_0]], hatted in G_S.
 """
 
 import math
@@ -21,66 +20,38 @@ import numpy as np
 
 from replica.models.patterns import PatternLeaf
 from replica.models.weights import DiscreteLeaf
-from replica.numerics.quadrature import ROUGH_RULE
+from replica.numerics.quadrature import ROUGH_RULE, Array
 from replica.numerics.roots import rising_root
 from replica.numerics.system import POSITIVE, Scale, State, System, real
-from replica.theory.pair_moments import Moments, Outer
+from replica.theory.pair_moments import Moments
+from replica.theory.pair_overlaps import SCALES, Overlaps, apart, outer_of
 from replica.theory.pair_patterns import Gate, pattern_moments
+from replica.theory.pair_sphere import sphere_moments
 from replica.theory.pair_weights import weight_moments
 from replica.theory.sides import Sides
 
 _TIE = 1e-6
 _NO_TEACHER = np.zeros((3, 1))
-_FELT = (  # what the patterns' side depends on
-    *("q0", "gap1", "V", "slope", "residual", "tracking", "stray", "y"),
-    *(whose + name for whose in ("", "reference_") for name in ("R", "bias", "margin", "beta")),
-)
-
-
-def residual_unit(state: State) -> float:
-    """The smaller of V and of the variance that the reference's field has in common with the solutions'."""
-    return 1 / (1 / state["V"] + 1 / ((1 + state["slope"] ** 2) * state["gap1"]))
-
-
-def _residual(state: State) -> float:
-    """Vr, kept above the rounding of the difference that it comes from."""
-    return max(state["residual"], 1e-8) * residual_unit(state)
-
-
-def outer_of(moments: Moments, factor: float = 1.0) -> Outer:
-    tracking = moments.aw / moments.ww if moments.ww > 0 else 0.0
-    return Outer(factor * moments.ww, tracking, factor * max(moments.aa - tracking * moments.aw, 0.0))
+# What the patterns' side depends on, besides the overlaps.
+_FELT = ("y", *(whose + name for whose in ("", "reference_") for name in ("R", "bias", "margin", "beta")))
 
 
 def over_labels(
-    sides: Sides, leaves: list[tuple[PatternLeaf, PatternLeaf]], state: State, y: float, rule: int
-) -> tuple[Moments, float, float]:
-    """The patterns' side over the labels, each with its two leaves; and the derivatives by the two biases."""
-    q0 = max(state["q0"], 0.0)
-    outer = Outer(q0, state["tracking"], max(state["stray"] * state["V"], (1e-12 * q0 + 1e-300) * sides.teacher))
-    total, reference_force, force = np.zeros(len(Moments._fields)), 0.0, 0.0
+    sides: Sides, leaves: list[tuple[PatternLeaf, PatternLeaf]], overlaps: Overlaps, state: State, rule: int
+) -> Array:
+    """The patterns' `Moments` over the labels, each with its two leaves; and then the derivatives by the two biases."""
+    outer, y, total = overlaps.outer, max(state["y"], 0.0), np.zeros(len(Moments._fields) + 2)
+    outer = outer._replace(stray=max(outer.stray, (1e-12 * outer.variance + 1e-300) * sides.teacher))
     for (share, sign, teacher_bias), (reference, solution) in zip(sides.labels, leaves, strict=True):
         gate = Gate(0.0, 0.0, math.inf, 1.0)
         if sides.teacher:
-            along, _, deviation = sides.gate(state["R"], q0, teacher_bias)
+            along, _, deviation = sides.gate(state["R"], outer.variance, teacher_bias)
             slant = (state["reference_R"] - outer.tracking * state["R"]) / math.sqrt(outer.stray)
-            gate = Gate(along, slant if q0 else 0.0, teacher_bias, deviation)
-        part = share * pattern_moments(reference, solution, outer, state["slope"], state["gap1"], y, gate, rule)
-        total += part
-        reference_force, force = reference_force + sign * part[0], force + sign * part[1]
-    return Moments._make(total.tolist()), float(reference_force), float(force)
-
-
-def _hold_mean(
-    side: Callable[[float], Moments], field: float, mean: float, unit: float, noise: float
-) -> tuple[float, Moments]:
-    """The field that gives the reference its mean. Among many solutions, that is too steep to be left to the solver."""
-
-    def excess(field: float) -> tuple[float, float, Moments]:
-        weights = side(field)
-        return (weights.a - mean) / unit, weights.variance_a / unit, weights
-
-    return rising_root(excess, field, 1 / unit + math.sqrt(noise))
+            gate = Gate(along, slant if outer.variance else 0.0, teacher_bias, deviation)
+        part = share * pattern_moments(reference, solution, outer, overlaps.slope, overlaps.gap, y, gate, rule)
+        total[:-2] += part
+        total[-2:] += sign * part[:2]
+    return total
 
 
 class Pair:
@@ -98,26 +69,15 @@ class Pair:
         self.sides, self.reference, self.auto, self.centred = sides, reference, auto, centred
         self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
         shared = sides.scales
-        self.scales = shared | {f"reference_{name}": shared[name] for name in ("R", "bias", "field")}
-        self.scales |= {
-            "gap1": POSITIVE,
-            "residual": real(0.01),
-            "slope_excess": real(1.0),
-            "tracking_excess": real(1.0),
-        }
-        self.scales |= {"stray": real(0.1), "gamma": gamma, "y": real(1.0), "stiffness": real(1.0)}
-        self.scales["bias_excess"] = shared["field"]
+        self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("R", "bias", "field")}
+        self.scales |= {"gamma": gamma, "y": real(1.0), "stiffness": real(1.0), "bias_excess": shared["bias"]}
         self.scales["reference_stiffness"] = POSITIVE if sides.model.spherical else real(1.0)
 
     @cached_property
     def pairs(self) -> dict[str, str]:
         """Each unknown, and its equation."""
-        sides = self.sides
-        names = ["gap1", "V", "slope_excess", "residual"] + [
-            "untaught" if sides.teacher else "q0",
-            "tracking_excess",
-            "stray",
-        ] * (not self.centred)
+        sides, names = self.sides, ["gap1", "V", "slope_excess", "residual"]
+        names += ["untaught" if sides.teacher else "q0", "tracking_excess", "stray"] * (not self.centred)
         names += ["R", "reference_R"] * sides.teacher + ["bias_excess", "reference_bias"] * sides.biased
         names += ["field"] * (sides.model.input_level is not None)
         names += ["reference_field"] * (sides.model.mean_weight is not None)
@@ -132,52 +92,36 @@ class Pair:
         return System(self, state, self.pairs, parameter)
 
     def __call__(self, state: State, rule: int) -> State:
-        sides, alpha, y, gamma = self.sides, state["alpha"], max(state["y"], 0.0), state["gamma"]
-        state = state | {name: 1 + state["V"] * state[f"{name}_excess"] for name in ("slope", "tracking")}
-        state["bias"] = state["reference_bias"] + state["V"] * state["bias_excess"]
-        if sides.teacher:
-            state["q0"] = sides.overlap(state)
-        patterns, reference_force, force = self._patterns(tuple([state[name] for name in _FELT]), rule)
-        hats = Moments._make([alpha * moment for moment in patterns])
-        A, Ar = -hats.curvature, -hats.reference_curvature - hats.variance_a
-        field, mean = state["field"] / (1 + y), sides.model.mean_weight
-        reference_field = -y * field if mean is None else state["reference_field"] - y * field
-        if sides.model.spherical:
-            weights, A = self._spherical(state, hats, y, field, reference_field)
-        else:
-            side = partial(self._discrete, state, hats, y, A, Ar, field, rule)
-            if mean is None:
-                weights = side(reference_field)
-            else:
-                reference_field, weights = _hold_mean(side, reference_field, mean, sides.range, hats.aa)
+        sides, y, gamma, mean = self.sides, max(state["y"], 0.0), state["gamma"], self.sides.model.mean_weight
+        given = Overlaps.of_unknowns(state, sides.overlap(state) if sides.teacher else state["q0"], sides.variance)
+        bias = state["reference_bias"] + apart(state["distance"], sides.variance) * state["bias_excess"]
+        state = state | {"bias": bias}
+        *averages, reference_force, force = self._patterns(given, tuple([state[name] for name in _FELT]), rule).tolist()
+        hats = Moments._make([state["alpha"] * moment for moment in averages])
 
-        outer, slope = outer_of(weights), weights.covariance / weights.variance_w
+        A, field = -hats.curvature, state["field"] / (1 + y)
+        own_field = -y * field if mean is None else state["reference_field"] - y * field
+        if sides.model.spherical:
+            weights, A = sphere_moments(state, hats, y, field, own_field)
+        elif mean is None:
+            weights = self._discrete(state, given, hats, y, field, rule, own_field)
+        else:
+            side = partial(self._discrete, state, given, hats, y, field, rule)
+            own_field, weights = _hold_mean(side, own_field, mean, sides.range, hats.aa)
+
         V, D, q0 = weights.curvature, weights.variance_w, weights.ww
-        found = {"q0": q0, "tracking": outer.tracking, "stray": (weights.aa - outer.tracking * weights.aw) / V}
-        found |= {"gap1": D, "V": V, "slope": slope}
-        found["residual"] = (weights.variance_a - slope * weights.covariance) / residual_unit(found)
-        found |= {"slope_excess": (slope - 1) / V, "tracking_excess": (outer.tracking - 1) / V}
-        found |= {"distance": weights.cost / 4, "R": weights.teacher_w, "reference_R": weights.teacher_a}
+        found = Overlaps.of_weights(weights).unknowns(weights.cost / 4, sides.variance)
+        found |= {"R": weights.teacher_w, "reference_R": weights.teacher_a}
         found["untaught"] = q0 - weights.teacher_w**2 / sides.power
         found |= {"Q": q0 + D + V, "reference_Q": weights.aa + weights.variance_a, "reference_q": weights.aa}
-        found |= {"S0": weights.aw, "S": weights.aw + weights.covariance, "field_now": field}
+        found |= {"S0": weights.aw, "S": weights.aw + weights.covariance, "field_now": field, "bias": bias}
         if sides.biased:
-            found["bias"] = state["bias"]
-            found["bias_excess"] = state["bias_excess"] + force / (
-                abs(patterns.curvature) * math.sqrt(V * sides.variance) + 1e-300
-            )
-            # Among many solutions the reference may never come near its constraint. A faint tie then sets its bias.
-            response = abs(patterns.reference_curvature + patterns.variance_a)
-            tie = _TIE / sides.variance / (1 + (response * sides.variance / _TIE) ** 2)
-            reference_force += tie * (state["bias"] - state["reference_bias"])
-            found["reference_bias"] = state["reference_bias"] + reference_force / (response + tie)
-        target = weights.a if mean is None else mean
-        moved = max(
-            D - (slope * D) ** 2 / weights.variance_a if mean is not None else D * (1 - 2 * slope) + weights.variance_a,
-            0.0,
-        )
-        found["field"] = state["field"] + (target - weights.w) * (1 + y) / (V + y * moved)
-        found["reference_field"] = reference_field + y * field + (target - weights.a) / weights.variance_a
+            found |= self._biases(state, Moments._make(averages), reference_force, force)
+        # With a threshold, the mean weight is the reference's, or both are the given one.
+        target, followed = (weights.a, 1.0) if mean is None else (mean, weights.covariance / weights.variance_a)
+        spread = max(D - 2 * followed * weights.covariance + followed**2 * weights.variance_a, 0.0)
+        found["field"] = state["field"] + (target - weights.w) * (1 + y) / (V + y * spread)
+        found["reference_field"] = own_field + y * field + (target - weights.a) / weights.variance_a
         if sides.norm is not None:
             found["norm_defect"] = math.log(found["Q"] / sides.norm)
         if self.reference.norm is not None:
@@ -192,67 +136,62 @@ class Pair:
         local -= weights.teacher_w * hats.teacher_w + field * target
         # The mean shifts of the inner fields, which grow with y, cancel against the overlaps, and are left out.
         found["reference_loss"] = state["reference_beta"] * hats.reference_cost
-        external = weights.surprise + hats.surprise + hats.aa * _residual(state) / 2 + found["reference_loss"]
+        external = weights.surprise + hats.surprise + hats.aa * given.residual / 2 + found["reference_loss"]
         found["local_entropy"] = local + external / y if self.auto else local
         found["external_entropy"], found["energy"] = external, hats.cost
         found["replicon"] = 1 - hats.curvature_squared * weights.curvature_squared
         return found
 
-    def _side_of_patterns(self, felt: tuple[float, ...], rule: int) -> tuple[Moments, float, float]:
-        state, sides = dict(zip(_FELT, felt, strict=True)), self.sides
-        own, y = {"margin": state["reference_margin"], "beta": state["reference_beta"]}, max(state["y"], 0.0)
+    def _side_of_patterns(self, overlaps: Overlaps, felt: tuple[float, ...], rule: int) -> Array:
+        state, sides, outer = dict(zip(_FELT, felt, strict=True)), self.sides, overlaps.outer
+        if outer.stray < 0:  # iterates stray there, where the true value touches 0, so the map goes on smoothly
+            edge, mirror = (overlaps._replace(outer=outer._replace(stray=stray)) for stray in (0.0, -outer.stray))
+            return 2 * self._patterns(edge, felt, rule) - self._patterns(mirror, felt, rule)
+        own = {"margin": state["reference_margin"], "beta": state["reference_beta"]}
         leaves = [
             (
-                self.reference.pattern_leaf(own, sign * state["reference_bias"], _residual(state), 1.0, rule),
-                sides.pattern_leaf(state, sign * state["bias"], state["V"], max(y, 1.0), rule),
+                self.reference.pattern_leaf(own, sign * state["reference_bias"], overlaps.residual, 1.0, rule),
+                sides.pattern_leaf(state, sign * state["bias"], overlaps.V, max(state["y"], 1.0), rule),
             )
             for _, sign, _ in sides.labels
         ]
-        return over_labels(sides, leaves, state, y, rule)
+        return over_labels(sides, leaves, overlaps, state, rule)
+
+    def _biases(self, state: State, patterns: Moments, reference_force: float, force: float) -> State:
+        """A step of each bias towards the zero of its force."""
+        variance = self.sides.variance
+        pace = abs(patterns.curvature) * math.sqrt(apart(state["distance"], variance)) + 1e-300
+        # Among many solutions the reference may never come near its constraint. A faint tie then sets its bias.
+        response = abs(patterns.reference_curvature + patterns.variance_a)
+        tie = _TIE / variance / (1 + (response * variance / _TIE) ** 2)
+        step = (reference_force + tie * (state["bias"] - state["reference_bias"])) / (response + tie)
+        return {"bias_excess": state["bias_excess"] + force / pace, "reference_bias": state["reference_bias"] + step}
 
     def _discrete(
-        self, state: State, hats: Moments, y: float, A: float, Ar: float, field: float, rule: int, own_field: float
+        self, state: State, given: Overlaps, hats: Moments, y: float, field: float, rule: int, own_field: float
     ) -> Moments:
-        sides, gamma, outer = self.sides, state["gamma"], outer_of(hats)
-        if self.reference.norm is not None:
-            Ar = state["reference_stiffness"]
-        (r, prior), anchors = self.reference.choices(Ar, 8 * math.sqrt(hats.aa) + abs(hats.teacher_a), rule)
+        sides, gamma = self.sides, state["gamma"]
+        Ar = (
+            -hats.reference_curvature - hats.variance_a if self.reference.norm is None else state["reference_stiffness"]
+        )
+        (r, prior), anchors = self.reference.choices(Ar, 8 * math.sqrt(abs(hats.aa)) + abs(hats.teacher_a), rule)
         shifts = hats.covariance * r + gamma * anchors
         references = np.array([r, anchors, shifts, (own_field - Ar * r / 2) * r - y * gamma * anchors**2 / 2, prior])
         teachers = np.outer((1.0, hats.teacher_w, hats.teacher_a), sides.levels[0]) if sides.teacher else _NO_TEACHER
-
-        spread = math.sqrt(state["slope"] ** 2 * state["gap1"] + _residual(state))
+        spread = math.sqrt(given.slope**2 * given.gap + given.residual)
         width = max(self.reference.step, min(2.5 * spread, sides.range))
-        leaf = DiscreteLeaf(sides.levels, A + gamma, field)
-        return Moments._make(
-            weight_moments(leaf, references, teachers, outer, hats.variance_w, y, width, rule).tolist()
-        )
+        leaf = DiscreteLeaf(sides.levels, gamma - hats.curvature, field)
+        found = weight_moments(leaf, references, teachers, outer_of(hats), hats.variance_w, y, width, rule)
+        return Moments._make(found.tolist())
 
-    def _spherical(
-        self, state: State, hats: Moments, y: float, field: float, own_field: float
-    ) -> tuple[Moments, float]:
-        """The weights' side in closed form, and A. The unknowns are the stiffnesses that the outer fields meet."""
-        B, Br, pull = (
-            state["stiffness"] + state["gamma"],
-            state["reference_stiffness"],
-            hats.covariance + state["gamma"],
-        )
-        stiffness = B + y * hats.variance_w
-        # The means [r] and [w] are linear in the outer fields (hr, h), and through those in the teacher.
-        to_a = np.array([1, y * pull / B]) / Br
-        to_w = (np.array([0, 1]) + pull * to_a) / B
-        both, taught, offset = np.array([to_a, to_w]), [hats.teacher_a, hats.teacher_w], [own_field, field]
-        fields = (
-            np.array([[hats.aa, hats.aw], [hats.aw, hats.ww]]) + np.outer(taught, taught) + np.outer(offset, offset)
-        )
-        (aa, aw), (_, ww) = (both @ fields @ both.T).tolist()
-        covariance, steered = pull / (B * Br), pull**2 / (B * B * Br)
-        variance_w, stretch = steered + hats.variance_w / (stiffness * B), stiffness / B
-        divergence = (stretch - 1 - math.log(stretch) - (stretch - 1) ** 2 / stretch) / 2
-        value = (stiffness * (ww + variance_w) - math.log(stiffness / (2 * math.pi))) / 2
-        cost = 1 / stiffness + ww + variance_w + aa + 1 / Br - 2 * (aw + covariance)
-        (a, w), (teacher_a, teacher_w) = (both @ offset).tolist(), (both @ taught).tolist()
-        surprise = math.log(2 * math.pi * math.e / Br) / 2 - divergence
-        shared = (a, w, aa, aw, ww, 1 / Br, covariance, variance_w, teacher_a, teacher_w, surprise)
-        moments = Moments(*shared, value, 1 / stiffness, stiffness**-2, cost, 0.0, aa + 1 / Br)
-        return moments, stiffness - state["gamma"]
+
+def _hold_mean(
+    side: Callable[[float], Moments], field: float, mean: float, unit: float, noise: float
+) -> tuple[float, Moments]:
+    """The field that gives the reference its mean. Among many solutions, that is too steep to be left to the solver."""
+
+    def excess(field: float) -> tuple[float, float, Moments]:
+        weights = side(field)
+        return (weights.a - mean) / unit, weights.variance_a / unit, weights
+
+    return rising_root(excess, field, 1 / unit + math.sqrt(abs(noise)))

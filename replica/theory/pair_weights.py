@@ -146,15 +146,13 @@ def _along(solutions: _Solutions, references: Array, own: float, outer: Outer, r
             given = _given(solutions, found[0, count : count + 1], ROUGH_RULE)
             if not len(given):
                 break
-        smooth = _reach(solutions, z)
-        top, ahead, behind, passed = _switches(
-            solutions, references, given[0], own + outer.tracking * deviation * z, outer, last
-        )
+        field, smooth = own + outer.tracking * deviation * z, _reach(solutions, z)
+        top, ahead, behind, passed = _switches(solutions, references, given[0], field, outer, smooth, last)
         if passed and step > 1e-12:
             z, step = z - step / 2, step / 2
             continue
-        found[1, count], count, last = min(smooth, ahead, behind), count + 1, top
-        step = min(0.7 * min(smooth, ahead), end)
+        found[1, count], count, last = min(ahead, behind), count + 1, top
+        step = min(0.7 * ahead, end)
         if not z + 0.7 * step < end:
             return gaussian_trapezoid(found[:, :count], 0.0, 1.0, 0.0, rule)
         z += step
@@ -173,18 +171,25 @@ def _reach(solutions: _Solutions, z: float) -> float:
 
 @inner(_nrt=False)
 def _switches(
-    solutions: _Solutions, references: Array, given: Array, field: float, outer: Outer, last: int
+    solutions: _Solutions, references: Array, given: Array, field: float, outer: Outer, smooth: float, last: int
 ) -> tuple[int, float, float, bool]:
-    """The likeliest reference; how far in z, in the complex plane, a rival ties with it ahead and behind; and whether
-    the `last` one is no longer close to it."""
-    top, peak = _likeliest(references, given, field)
-    ahead, behind, passed = math.inf, math.inf, False
+    """The likeliest reference; how far ahead and behind in z a rival ties with it; and whether `last` is far outdone.
+
+    The solutions' pull can cancel that of the reference's own field, so the second and third derivatives count too.
+    """
+    (top, peak), deviation, y = _likeliest(references, given, field), solutions.deviation, solutions.y
+    ahead, behind, passed = smooth, smooth, False
     for r in range(references.shape[1]):
         step, lag = references[_VALUE, r] - references[_VALUE, top], peak - _log_odds(references, given, field, r)
-        rate = solutions.deviation * (outer.tracking * step + solutions.y * (given[r, _MEAN] - given[top, _MEAN]))
         blur = (POLE + 1.2 * abs(step) * math.sqrt(outer.stray)) * (1.0 if abs(r - top) < 2 else 1.5)
-        distance = math.sqrt(lag * lag + blur * blur) / abs(rate)
-        ahead, behind = (min(ahead, distance), behind) if rate > 0 else (ahead, min(behind, distance))
+        way, pull = math.sqrt(lag * lag + blur * blur), deviation * y * (given[r, _MEAN] - given[top, _MEAN])
+        rate = deviation * outer.tracking * step + pull
+        bend = given[r, _CURVATURE] - given[top, _CURVATURE] + y * (given[r, _VARIANCE] - given[top, _VARIANCE])
+        curved = math.sqrt(2 * way / abs(y * bend)) / deviation
+        if way < abs(pull) * smooth:
+            curved = min(curved, np.cbrt(way * smooth * smooth / abs(pull)))
+        ahead = min(ahead, curved, way / rate if rate > 0 else math.inf)
+        behind = min(behind, way / -rate if rate < 0 else math.inf)
         passed |= r == last and lag > blur
     return top, ahead, behind, passed
 

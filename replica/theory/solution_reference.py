@@ -7,16 +7,18 @@ The action is that of `pair`. Each curve starts at a small γ, where reference a
 
 import math
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
-from replica.numerics.continuation import Branch, Path
+from replica.numerics.continuation import FOLD, Branch, Path
 from replica.numerics.solver import Solution
 from replica.numerics.start import settle
 from replica.numerics.system import NEGATIVE, POSITIVE, State, real
 from replica.theory.decoupled import MEMBER, tightest
 from replica.theory.equilibrium import Equilibrium
-from replica.theory.pair import Pair, residual_unit
-from replica.theory.profile import BOUND, LOOK_AHEAD, Profile
+from replica.theory.pair import Pair
+from replica.theory.pair_moments import Outer
+from replica.theory.pair_overlaps import Overlaps, apart
+from replica.theory.profile import BOUND, GAP, LOOK_AHEAD, Profile
 from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
 
@@ -80,70 +82,63 @@ class SolutionReference(Profile):
     def _guess(self, gamma: float, y: float) -> State:
         """Typical solutions and a typical reference, which γ has only begun to correlate."""
         assert isinstance(self.reference, Solution)
-        own, V = self.reference.state | {"q0": self.reference.values["q0"]}, self.typical.values["V"]
-        guess = self.typical.state | {f"reference_{name}": value for name, value in own.items()}
-        gap = min(2 * (gamma * V) ** 2 * own["V"], 0.3 * V)
-        guess["q0"] = self.typical.values["q0"]
-        guess |= {"gamma": gamma, "y": y, "gap1": gap, "slope": math.copysign(math.sqrt(0.5 * own["V"] / gap), gamma)}
-        guess |= {
-            "residual": 0.5 * own["V"] / residual_unit(guess),
-            "stray": 0.0,
-            "distance": 0.5 * self.sides.farthest,
-        }
-        guess["field"] *= 1 + y
-        guess["tracking"] = math.sqrt(own["q0"] / guess["q0"]) if min(own["q0"], guess["q0"]) > 0 else 0.0
-        guess |= {f"{name}_excess": (guess[name] - 1) / V for name in ("slope", "tracking")}
-        guess["bias_excess"] = (guess["bias"] - guess["reference_bias"]) / V
-        if not self.sides.discrete:
-            guess["stiffness"] = 1 / V
-        return guess
+        typical, own, variance = self.typical.values, self.reference.values, self.sides.variance
+        guess = self.typical.state | {f"reference_{name}": value for name, value in self.reference.state.items()}
+        V, gap = typical["V"], min(2 * (gamma * typical["V"]) ** 2 * own["V"], 0.3 * typical["V"])
+        tracking = math.sqrt(own["q0"] / typical["q0"]) if min(own["q0"], typical["q0"]) > 0 else 0.0
+        slope, distance = (
+            math.copysign(math.sqrt(0.5 * own["V"] / gap), gamma),
+            min(V + own["V"], self.sides.farthest) / 4,
+        )
+        guess |= Overlaps(Outer(typical["q0"], tracking, 0.0), gap, slope, own["V"] / 2, V).unknowns(distance, variance)
+        guess["bias_excess"] = (guess["bias"] - guess["reference_bias"]) / apart(distance, variance)
+        guess |= {"gamma": gamma, "y": y, "field": guess["field"] * (1 + y)}
+        return guess if self.sides.discrete else guess | {"stiffness": 1 / V}
 
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""
         y = 0.0 if isinstance(self.y, str) else self.y
         assert isinstance(self.reference, Solution)
         unit = 1 / math.sqrt(self.typical.values["V"] * self.reference.values["V"])
-        for share in (0.15, 0.04, 0.01, 0.002):
+        # Close to an instability, a weak coupling already has a large effect.
+        unit *= min(max(self.typical.values["replicon"] / 0.4, 0.02), 1.0) ** 2
+        for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
             guess = self._guess(sign * share * unit / (1 + y / 3), y)
             system = self._pair(sign, False).system(guess).exchange("gamma", "distance")
             state = settle(system, guess, sweeps=6, persist=False)
-            if state and self.auto:
-                state = Branch(system.at(state, "y"), state, +1, miss=0.12, max_nodes=40).cross(
-                    lambda values: values["external_entropy"]
-                )
+            if not (state and self._barely_coupled(state)):
+                continue
+            if self.auto:
+                branch = Branch(system.at(state, "y"), state, +1, miss=0.12, max_nodes=60)
+                state = branch.cross(lambda values: values["external_entropy"])
                 state = state and settle(self._pair(sign, True).system(state).exchange("gamma", "distance"), state, 0)
-            if state and self._barely_coupled(state):
+            if state:
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
-                return Path(*systems, state, lambda values, direction: self.stop(values, direction == sign), _RETREAT)
+                return Path(*systems, state, partial(self._stop, sign, abs(state["gamma"])), _RETREAT)
         return failed(NO_START)
 
     def _barely_coupled(self, state: State) -> bool:
         """The same γ occurs again at small distances, and a runaway bias solves its equation too."""
         typical = self.typical.values
-        bias = state["reference_bias"] + state["V"] * state["bias_excess"]
+        bias = state["reference_bias"] + apart(state["distance"], self.sides.variance) * state["bias_excess"]
         return state["V"] > 0.6 * typical["V"] and abs(bias - typical["bias"]) < math.sqrt(typical["Q"])
+
+    def _stop(self, sign: int, coupling: float, values: State, direction: int) -> str | None:
+        """Why a branch that started at this `coupling` ends. One that leaves the plateau may decouple again."""
+        if direction != sign and abs(values["gamma"]) < 0.03 * coupling and values["gap1"] < 1e-3 * values["V"]:
+            return GAP if self.auto else FOLD
+        return self.stop(values, direction == sign)
 
     @cached_property
     def far(self) -> Path | None:
         """The branch at small distances, from where γ = 0 and the reference is one more member of a cluster."""
-        if not (self.auto and self.alike):
+        if not (self.auto and self.alike) or (end := tightest(self.equilibrium, self.alpha, MEMBER)) is None:
             return None
-        if (end := tightest(self.equilibrium, self.alpha, MEMBER)) is None:
-            return None
-        y = end["m1"] - 1
+        y, V = end["m1"] - 1, end["V"]
         state = end | {f"reference_{name}": value for name, value in end.items()}
-        state |= {
-            "y": y,
-            "gamma": 0.0,
-            "bias_excess": 0.0,
-            "slope_excess": 0.0,
-            "tracking_excess": 0.0,
-            "stray": 0.0,
-            "residual": 1.0,
-        }
-        state["residual"] = end["V"] / residual_unit(state | {"slope": 1.0})
-        state |= {"distance": end["V"] / 2, "field": end["field"] * (1 + y) / (2 + y), "reference_field": end["field"]}
+        state |= Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V).unknowns(V / 2, self.sides.variance)
+        state |= {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}
         system = self._pair(0, True).system(state, "distance")
         return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
 

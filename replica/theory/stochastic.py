@@ -23,6 +23,8 @@ from replica.numerics.trapezoid import even_trapezoid
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.pair import over_labels
+from replica.theory.pair_moments import Moments, Outer
+from replica.theory.pair_overlaps import Overlaps
 from replica.theory.rows import Row, judged
 from replica.theory.sides import Sides
 
@@ -98,30 +100,29 @@ class Stochastic(Equilibrium):
             return solution
         sides, values = self.sides, solution.values
         rule = (self.method.tolerance < 1e-8) + (self.method.tolerance < 1e-10)
-        signs = self._signs(values, rule)
+        overlaps, taught = self._signs(values, rule)
         biases = [sign * values["bias"] for _, sign, _ in sides.labels]
         counting = {"margin": values["margin"], "beta": 0.0}  # a leaf with β = 0 counts violations, and weighs nothing
         leaves = [
             (
-                self.clipped.pattern_leaf(counting, bias, signs["residual"], 1.0, rule),
+                self.clipped.pattern_leaf(counting, bias, overlaps.residual, 1.0, rule),
                 sides.synapses.pattern_leaf(
                     values | {"beta": 1.0}, bias, 1 - self.norm, max(values["beta"], 1.0), rule
                 ),
             )
             for bias in biases
         ]
-        clipped = over_labels(sides, leaves, values | signs, values["beta"], rule)[0].reference_cost
+        state = {"R": values["R"], "reference_R": taught, "y": values["beta"]}
+        clipped = Moments._make(over_labels(sides, leaves, overlaps, state, rule)[:-2].tolist()).reference_cost
         found = {"free_entropy": values["phi"], "clipped_error": clipped}
         if sides.teacher:
             found["generalization_error"] = sides.generalization_error(values["R"], self.norm, values["bias"])
-            found["clipped_generalization_error"] = sides.generalization_error(
-                signs["reference_R"], 1.0, values["bias"]
-            )
+            found["clipped_generalization_error"] = sides.generalization_error(taught, 1.0, values["bias"])
         found |= {name: values[name] for name in ("replicon", "q0", *self.hierarchy.reported)}
         return judged(found, solution.error, self.method.tolerance, {})
 
-    def _signs(self, values: State, rule: int) -> State:
-        """How the field of the clipped weights sign(m) depends on that of the means, in the unknowns of `pair`."""
+    def _signs(self, values: State, rule: int) -> tuple[Overlaps, float]:
+        """The overlaps of the clipped weights sign(m), as a reference, with the means; and with the teacher."""
         A, deviation, R_hat = values["A"], math.sqrt(values["q_hat"]), values["R_hat"]
         (means, prior), signs = self.sides.choices(A, 8 * deviation + abs(R_hat), rule)
         z, weights = even_trapezoid(max(1.25, 1.5 * math.sqrt(max(A, 0.0))) / (deviation + 1e-9), rule)
@@ -134,11 +135,6 @@ class Stochastic(Equilibrium):
         shared, own = float(shares @ (mean * sign)), float(shares @ sign**2)
         covariance, V, q0 = float(shares @ (size / mass)) - shared, values["V"], values["q0"]
         tracking = shared / q0 if q0 > 1e-12 else 0.0
-        return {
-            "gap1": V,
-            "slope": covariance / V,
-            "residual": 1 - own - covariance**2 / V,
-            "tracking": tracking,
-            "stray": (own - tracking * shared) / V,
-            "reference_R": float(shares @ (np.repeat(teachers, len(z)) * sign)),
-        }
+        outer = Outer(max(q0, 0.0), tracking, own - tracking * shared)
+        taught = float(shares @ (np.repeat(teachers, len(z)) * sign))
+        return Overlaps(outer, V, covariance / V, 1 - own - covariance**2 / V, V), taught
