@@ -120,7 +120,8 @@ class Pair:
         # With a threshold, the mean weight is the reference's, or both are the given one.
         target, followed = (weights.a, 1.0) if mean is None else (mean, weights.covariance / weights.variance_a)
         spread = max(D - 2 * followed * weights.covariance + followed**2 * weights.variance_a, 0.0)
-        found["field"] = state["field"] + (target - weights.w) * (1 + y) / (V + y * spread)
+        miss = target - weights.w - followed * (target - weights.a)
+        found["field"] = state["field"] + miss * (1 + y) / (V + y * spread)
         found["reference_field"] = own_field + y * field + (target - weights.a) / weights.variance_a
         if sides.norm is not None:
             found["norm_defect"] = math.log(found["Q"] / sides.norm)

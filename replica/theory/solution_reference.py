@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 
 from replica.numerics.continuation import FOLD, Branch, Path
-from replica.numerics.solver import Solution
+from replica.numerics.solver import Method, Solution
 from replica.numerics.start import settle
 from replica.numerics.system import NEGATIVE, POSITIVE, State, real
 from replica.theory.decoupled import MEMBER, tightest
@@ -79,7 +79,7 @@ class SolutionReference(Profile):
             self.sides, self.source.sides, scale, auto, abs(self.typical.values["q0"]) < 1e-11 * self.sides.variance
         )
 
-    def _guess(self, gamma: float, y: float) -> State:
+    def _guess(self, gamma: float) -> State:
         """Typical solutions and a typical reference, which γ has only begun to correlate."""
         assert isinstance(self.reference, Solution)
         typical, own, variance = self.typical.values, self.reference.values, self.sides.variance
@@ -92,31 +92,40 @@ class SolutionReference(Profile):
         )
         guess |= Overlaps(Outer(typical["q0"], tracking, 0.0), gap, slope, own["V"] / 2, V).unknowns(distance, variance)
         guess["bias_excess"] = (guess["bias"] - guess["reference_bias"]) / apart(distance, variance)
-        guess |= {"gamma": gamma, "y": y, "field": guess["field"] * (1 + y)}
+        guess |= {"gamma": gamma, "y": 0.0}
         return guess if self.sides.discrete else guess | {"stiffness": 1 / V}
 
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""
-        y = 0.0 if isinstance(self.y, str) else self.y
         assert isinstance(self.reference, Solution)
-        unit = 1 / math.sqrt(self.typical.values["V"] * self.reference.values["V"])
-        # Close to an instability, a weak coupling already has a large effect.
+        unit = sign / math.sqrt(self.typical.values["V"] * self.reference.values["V"])
+        # Close to an instability, or among many solutions, a weak coupling already has a large effect.
         unit *= min(max(self.typical.values["replicon"] / 0.4, 0.02), 1.0) ** 2
+        unit /= 1 if isinstance(self.y, str) else 1 + self.y / 3
+        ends = []
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
-            guess = self._guess(sign * share * unit / (1 + y / 3), y)
+            guess = self._guess(share * unit)
             system = self._pair(sign, False).system(guess).exchange("gamma", "distance")
-            state = settle(system, guess, sweeps=6, persist=False)
-            if not (state and self._barely_coupled(state)):
+            if not ((state := settle(system, guess, sweeps=6, persist=False)) and self._barely_coupled(state)):
                 continue
-            if self.auto:
+            if self.y:
                 branch = Branch(system.at(state, "y"), state, +1, miss=0.12, max_nodes=60)
-                state = branch.cross(lambda values: values["external_entropy"])
-                state = state and settle(self._pair(sign, True).system(state).exchange("gamma", "distance"), state, 0)
+                state = self._reweighted(sign, branch)
+                ends.append(branch.end)
             if state:
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
                 return Path(*systems, state, partial(self._stop, sign, abs(state["gamma"])), _RETREAT)
+        if ends.count(FOLD) > 1:
+            return no_solution("at any weak coupling, the branch of typical references folds back before this y")
         return failed(NO_START)
+
+    def _reweighted(self, sign: int, branch: Branch) -> State | None:
+        """The solution at the wanted y, on a branch that starts from the typical references at y = 0."""
+        if not isinstance(self.y, str):
+            return (found := branch.solve(self.y, Method(1e-6))) and found.state | {"y": self.y}
+        state = branch.cross(lambda values: values["external_entropy"])
+        return state and settle(self._pair(sign, True).system(state).exchange("gamma", "distance"), state, 0)
 
     def _barely_coupled(self, state: State) -> bool:
         """The same γ occurs again at small distances, and a runaway bias solves its equation too."""
@@ -145,7 +154,7 @@ class SolutionReference(Profile):
     @cached_property
     def middle(self) -> float:
         """The distance between a reference and the solutions when nothing couples them."""
-        guess = self._guess(1e-7 / self.sides.variance, 0.0)
+        guess = self._guess(1e-7 / self.sides.variance)
         system = self._pair(1, False).system(guess).exchange("gamma", "distance")
         return self.typical.values["V"] / 2 if self.alike else (settle(system, guess, sweeps=6) or guess)["distance"]
 
