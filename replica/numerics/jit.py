@@ -5,10 +5,13 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 # Lets sums be reordered, and so vectorised, but keeps infinities and NaN.
 VECTORISE = {"reassoc", "contract", "nsz", "arcp"}
@@ -42,8 +45,36 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     return compiled
 
 
+class _Unemitted(JITCodeLibrary):
+    """Code that is only optimised and emitted inside its callers, which saves a quarter of the compilation."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    @property
+    def codegen(self) -> Any:
+        """With no machine code, there is no place for the address of a Python environment."""
+        return SimpleNamespace(set_env=lambda *_: None) if self._finalized else self._codegen
+
+
+class _ForLinking(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Unemitted(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 def inner(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile a function that only compiled code calls. It is cached inside its callers."""
     if function is None:
         return lambda decorated: inner(decorated, **options)
-    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    return numba.njit(
+        function,
+        error_model="numpy",
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+        pipeline_class=_ForLinking,
+        **options,
+    )

@@ -74,7 +74,7 @@ def with_step(level: Outline, field: float, width: float) -> Outline:
     return level
 
 
-@inner
+@inner(_nrt=False, forceinline=True)
 def _edge(table: Array, above: int, h: float, budget: float, side: int) -> float:
     """The position beyond which, on this side, the integrand for the outer field h has fallen by `budget`.
 
@@ -101,7 +101,7 @@ def _edge(table: Array, above: int, h: float, budget: float, side: int) -> float
 
 @inner
 def _windows(rows: Array, fields: Array, budgets: Array, tilts: tuple[float, float, float]) -> Array:
-    """For each ascending outer field, the interval of positions outside which its integrand is negligible.
+    """For each outer field, the interval of positions outside which its integrand is negligible. Both ends ascend.
 
     `rows` is the envelope of the outer level. `tilts` are the strengths that turn a field of the leaf into the position
     in which the inner rule is laid out, into the inner field, and into the outer field. A budget is the variance of the
@@ -126,6 +126,8 @@ def _windows(rows: Array, fields: Array, budgets: Array, tilts: tuple[float, flo
     for i in range(len(fields)):
         while row < len(rows) and table[1, row] < fields[i]:
             row += 1
+        while row and table[1, row - 1] >= fields[i]:
+            row -= 1
         for side in range(2):
             ends[i, side] = _edge(table, row, fields[i], budgets[i], 2 * side - 1)
         if i:

@@ -4,33 +4,48 @@
     f_{j−1}(h) = (1/m_j) ln E_z exp( m_j f_j(h + sqrt(Δ_j) z) )     for j = k, …, 1
     G          = E_z f_0(centre + sqrt(Δ_0) z)
 
-Each f_j is evaluated once, on nodes that all the fields of the level outside share, so the cost is a sum over levels.
-One pass outwards gives the functions and the transition probabilities, and one pass inwards gives every average.
+Each f_j is computed once, at its knots, and known from there on the nodes that the knots of the level outside integrate
+over. So the cost is a sum over levels. One pass outwards gives the functions and the transition probabilities, and one
+pass inwards gives every average.
 """
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from replica.numerics.jit import VECTORISE, inner, jit
+from replica.numerics.jit import inner, jit
+from replica.numerics.knots import gather, interpolate, thin
 from replica.numerics.layout import Outline, lay_out, lay_out_outermost, outline, with_step
 from replica.numerics.leaf import Point
+from replica.numerics.narrow import own_rules, surround
 from replica.numerics.quadrature import Array, cutoff
-from replica.numerics.sketch import FIELD, JUMP, SLOPE, VALUE, envelope, sketch
-from replica.numerics.special import LOG_ROOT_TWO_PI, decay, tail
-from replica.numerics.transitions import descend, dot, exponent, spans
+from replica.numerics.sketch import envelope, sketch
+from replica.numerics.special import LOG_ROOT_TWO_PI, tail
+from replica.numerics.tables import (
+    DIVERGENCE,
+    EXCESS,
+    F1,
+    F2,
+    NORM,
+    POINT_SIZE,
+    SPREAD,
+    STRETCH,
+    WEIGHT,
+    F,
+    Tables,
+    X,
+    climb,
+    evaluate,
+    maximise,
+    mean_squares,
+    new_tables,
+)
+from replica.numerics.transitions import Indices, descend, dot, pad, spans
 
 _NEGLIGIBLE = 1e-14  # a level whose variance is this share of the total changes nothing
 _MAX_MOVES = 1_000_000  # pairs of nodes at one level of rule 0; only a wild guess asks for more
-_KINK_WEIGHT = 1e-100  # a kink is a node with next to no weight, and a curvature to match
-
-# The rows of a level's table. Those from _EXCESS on are not averaged on the way out, only on the way in.
-_X, _WEIGHT, _F, _SLOPE, _CURVATURE, _EXCESS, _LOG_STRETCH, _POINT = range(8)
-_SPREAD, _DIVERGENCE = _EXCESS, _LOG_STRETCH
-_CARRIED = len(Point._fields) - 3
-_ANCHOR = _POINT + Point._fields.index("anchor") - 3
+_ANCHOR = F + Point._fields.index("anchor")
 
 
 class Averages(NamedTuple):
@@ -88,44 +103,6 @@ def mix(parts: list[tuple[float, Averages]]) -> Averages:
     return Averages._make((*flat[:_SCALARS].tolist(), *flat[_SCALARS:].reshape(3, -1).tolist()))
 
 
-@inner(fastmath=VECTORISE)
-def _climb(table: Array, span: NDArray[np.int64], m: float, variance: float, outer: Array, moves: Array) -> None:
-    """Fill the table of the level outside, and `moves` with the probability of each node given each outer field."""
-    for o in range(outer.shape[1]):
-        first, last = span[o, 0], span[o, 1]
-        x, weight, slope = table[_X][first:last], table[_WEIGHT][first:last], table[_SLOPE][first:last]
-        curvature, p = table[_CURVATURE][first:last], moves[span[o, 2] : span[o + 1, 2]]
-        peak = exponent(outer[_X, o], x, table[_F][first:last], m, variance, p)
-        x0, slope0 = x[len(x) // 2], slope[len(x) // 2]
-        total = logs = x1 = x2 = slope1 = slope2 = curved = 0.0
-        for i in range(len(x)):
-            share, dx, ds = weight[i] * decay(p[i]), x[i] - x0, slope[i] - slope0
-            total += share
-            logs += share * p[i]
-            x1 += share * dx
-            x2 += share * dx * dx
-            slope1 += share * ds
-            slope2 += share * ds * ds
-            curved += share * curvature[i]
-            p[i] = share
-        norm = 1 / total
-        for i in range(len(x)):
-            p[i] *= norm
-        log_total = math.log(total / math.sqrt(variance)) - LOG_ROOT_TWO_PI
-        outer[_F, o], outer[_SLOPE, o] = (peak + log_total) / m, slope0 + slope1 * norm
-        outer[_SPREAD, o] = (slope2 - slope1 * slope1 * norm) * norm
-        outer[_CURVATURE, o] = curved * norm + m * outer[_SPREAD, o]
-        outer[_DIVERGENCE, o] = logs * norm - log_total + (x2 - x1 * x1 * norm) * norm / (2 * variance)
-
-
-@inner
-def _table(nodes: Array, height: int) -> Array:
-    table = np.zeros((height, nodes.shape[1]))
-    for i in range(nodes.shape[1]):
-        table[_X, i], table[_WEIGHT, i] = nodes[0, i], nodes[1, i]
-    return table
-
-
 @inner
 def _with_kinks(nodes: Array, level: Outline) -> Array:
     """The nodes, and in order among them one node of weight 0 at the start of each hole."""
@@ -139,33 +116,6 @@ def _with_kinks(nodes: Array, level: Outline) -> Array:
         else:
             merged[0, i], merged[1, i] = nodes[0, i - hole], nodes[1, i - hole]
     return merged
-
-
-@inner
-def _evaluate(leaf: Any, table: Array, rows: Array, delta: float) -> None:
-    """Fill the innermost table. Its nodes are maximisers t, so that none has to be searched for."""
-    row = -1
-    for i in range(table.shape[1]):
-        if table[_WEIGHT, i] == 0:
-            row += 1
-            while not rows[row, JUMP]:
-                row += 1
-            slope = rows[row, SLOPE]
-            table[_X, i], table[_F, i] = rows[row, FIELD] - delta * slope, rows[row, VALUE] - delta * slope**2 / 2
-            table[_WEIGHT, i], table[_SLOPE, i] = _KINK_WEIGHT, slope
-            table[_CURVATURE, i] = table[_EXCESS, i] = (rows[row + 1, SLOPE] - slope) / _KINK_WEIGHT
-            continue
-        point = leaf.point_at(table[_X, i])
-        stretch = 1 - delta * point.curvature
-        table[_X, i] -= delta * point.slope
-        table[_WEIGHT, i] *= stretch
-        table[_F, i], table[_SLOPE, i] = point.value - delta * point.slope**2 / 2, point.slope
-        table[_CURVATURE, i] = point.curvature / stretch
-        if delta:
-            table[_EXCESS, i] = delta * point.curvature**2 / stretch
-            table[_LOG_STRETCH, i] = math.log(abs(stretch))
-        for k in range(_CARRIED):
-            table[_POINT + k, i] = point[3 + k]
 
 
 @inner
@@ -183,25 +133,14 @@ def _outermost_weights(table: Array, variance: float, centres: Array, gate: tupl
         for c in range(centres.shape[1]):
             share = 1.0 if i == c else 0.0
             if variance:
-                share = math.exp(-((table[_X, i] - centres[0, c]) ** 2) / (2 * variance) - LOG_ROOT_TWO_PI)
-                share *= table[_WEIGHT, i] / math.sqrt(variance)
+                share = math.exp(-((table[X, i] - centres[0, c]) ** 2) / (2 * variance) - LOG_ROOT_TWO_PI)
+                share *= table[WEIGHT, i] / math.sqrt(variance)
             shares[0, i] += share / centres.shape[1]
             shares[1, i] += share * centres[1, c] / centres.shape[1]
         if gate[1] < math.inf:
-            is_open, density = gate_weights(table[_X, i], gate)
+            is_open, density = gate_weights(table[X, i], gate)
             shares[0, i], shares[1, i] = shares[0, i] * is_open, shares[0, i] * density
     return shares
-
-
-@inner
-def _moments(table: Array, shares: Array) -> tuple[float, float]:
-    """⟨f'²⟩ and ⟨f''²⟩, the latter without the kinks, where it diverges."""
-    slopes = curvatures = 0.0
-    for i in range(len(shares)):
-        slopes += shares[i] * table[_SLOPE, i] ** 2
-        if table[_WEIGHT, i] != _KINK_WEIGHT:
-            curvatures += shares[i] * table[_CURVATURE, i] ** 2
-    return slopes, curvatures
 
 
 @inner
@@ -225,6 +164,42 @@ def _depths(fields: Array, centres: Array, variance: float, depth: float) -> Arr
     return depths
 
 
+@inner
+def _nodes(
+    level: Outline,
+    above: Array,
+    tilt: float,
+    fields: Array,
+    variances: Array,
+    j: int,
+    centres: Array,
+    gate: tuple,
+    rule: int,
+) -> tuple[Array, Indices]:
+    """Rows of the nodes and weights of level j, and the span of each field outside. There are no nodes on failure."""
+    variance, depth = variances[j], len(variances) - 1
+    peaks, low, high = centres, 0, len(fields)
+    if not variance:
+        nodes, windows = np.full((2, len(fields)), 1.0), np.empty((0, 2))
+        for i in range(len(fields)):
+            nodes[0, i] = fields[i]
+    elif j == 0:
+        stepped = with_step(level, -gate[1] / gate[0], gate[2] / abs(gate[0]))
+        nodes, windows = lay_out_outermost(stepped, fields, cutoff(rule), variance, rule)
+    else:
+        if depth > 1:
+            peaks, low, high = own_rules(level, above, tilt, fields, variances[j:], rule)
+        depths = _depths(fields[low:high], centres[0], variances[0] * (j == 1), cutoff(rule) + 3.0 * (j < depth))
+        nodes, windows = lay_out(level, above, tilt, fields[low:high], depths, variance, rule)
+    if j == depth and variance and nodes.shape[1]:
+        nodes = _with_kinks(nodes, level)
+    span = spans(nodes[0], windows)
+    if not nodes.shape[1] or span[-1, 2] > _MAX_MOVES * (1 + rule) ** 2:
+        return np.empty((2, 0)), span
+    pad(span, nodes.shape[1])
+    return surround(nodes, span, peaks, low, rule) if high - low < len(fields) else (nodes, span)
+
+
 @jit
 def _recursion(leaf: Any, levels: Array, delta: float, centres: Array, gate: tuple, rule: int) -> Array:
     variances, exponents, depth = levels[0], levels[1], levels.shape[1] - 1
@@ -239,62 +214,66 @@ def _recursion(leaf: Any, levels: Array, delta: float, centres: Array, gate: tup
     if not len(rows):
         return found
 
-    # From the outside in: the nodes of each level, and which of them each outer field needs.
-    tables, reaches = [], []
-    fields, above = centres[0], rows
+    # From the outside in: the nodes of each level, and the knots that are the fields of the next.
+    stack, fields, above = [], centres[0], rows
     for j in range(depth + 1):
         level = outline(envelope(leaf, rows, tilts[j]), tilts[j], variances[j + 1 :], exponents[j + 1 :])
-        if not variances[j]:
-            nodes, windows = np.full((2, len(fields)), 1.0), np.empty((0, 2))
-            for i in range(len(fields)):
-                nodes[0, i] = fields[i]
-        elif j == 0:
-            stepped = with_step(level, -gate[1] / gate[0], gate[2] / abs(gate[0]))
-            nodes, windows = lay_out_outermost(stepped, fields, cutoff(rule), variances[0], rule)
-        else:
-            depths = _depths(fields, centres[0], variances[0] * (j == 1), cutoff(rule) + 3.0 * (j < depth))
-            nodes, windows = lay_out(level, above, tilts[j - 1], fields, depths, variances[j], rule)
-        if j == depth and variances[j] and nodes.shape[1]:
-            nodes = _with_kinks(nodes, level)
-        tables.append(_table(nodes, _POINT + _CARRIED if j == depth else _POINT))
-        reaches.append(spans(nodes[0], windows))
-        if not nodes.shape[1] or reaches[j][-1, 2] > _MAX_MOVES * (1 + rule) ** 2:
+        nodes, span = _nodes(level, above, tilts[j - 1], fields, variances, j, centres, gate, rule)
+        if not nodes.shape[1]:
             return found
-        fields, above = nodes[0], level.rows
-    _evaluate(leaf, tables[depth], above, delta)
-    _sweep(tables, reaches, levels, centres, gate, found)
+        fields, runs = thin(nodes, level, depth > 1 and j > 0 and variances[j] > 0, rule)
+        stack.append(new_tables(nodes, fields, runs, span))
+        above = level.rows
+    evaluate(leaf, stack[depth].knots)
+    _outwards(stack, levels, above, delta)
+    _inwards(stack, variances, delta, centres, gate, found)
     return found
 
 
 @inner
-def _sweep(
-    tables: list[Array], reaches: list[NDArray[np.int64]], levels: Array, centres: Array, gate: tuple, found: Array
-) -> None:
-    """From the innermost table outwards for the functions, and back in for the averages, which go into `found`."""
-    variances, depth = levels[0], len(tables) - 1
-    moves = [np.empty(span[-1, 2]) for span in reaches]
-    for j in range(depth, 0, -1):
-        if variances[j]:
-            _climb(tables[j], reaches[j], levels[1, j], variances[j], tables[j - 1], moves[j])
-        else:
-            for row in (_F, _SLOPE, _CURVATURE):
-                for i in range(tables[j].shape[1]):
-                    tables[j - 1][row, i] = tables[j][row, i]
-    table = tables[0]
-    both = _outermost_weights(table, variances[0], centres, gate)
-    shares, labelled = both[0], both[1]
-    found[0], found[1] = dot(shares, table[_F]), dot(shares, table[_SLOPE])
-    found[2], found[3] = dot(shares, table[_CURVATURE]), dot(labelled, table[_SLOPE])
-    found[_SCALARS], found[_SCALARS + 2] = _moments(table, shares)
+def _outwards(stack: list[Tables], levels: Array, rows: Array, delta: float) -> None:
+    """From the leaf at the innermost knots, and the `rows` of its envelope, the function of every level."""
+    for j in range(len(stack) - 1, -1, -1):
+        level, outer = stack[j], stack[j - 1].knots
+        interpolate(level.runs, level.places, level.knots, level.nodes)
+        if j == len(stack) - 1:
+            maximise(level.nodes, rows, delta)
+        if j and levels[0, j]:
+            climb(level, levels[1, j], levels[0, j], outer)
+        elif j:
+            for row in range(F, F2 + 1):
+                for i in range(outer.shape[1]):
+                    outer[row, i] = level.nodes[row, i]
+
+
+@inner
+def _inwards(stack: list[Tables], variances: Array, delta: float, centres: Array, gate: tuple, found: Array) -> None:
+    """Carry the weights of the outermost nodes in to the leaf, and put the `Averages` into `found`."""
+    level = stack[0]
+    both = _outermost_weights(level.nodes, variances[0], centres, gate)
+    on_nodes, on_knots, labelled = both[0], both[0], both[1]
+    found[0], found[1] = dot(on_nodes, level.nodes[F]), dot(on_nodes, level.nodes[F1])
+    found[2], found[3] = dot(on_nodes, level.nodes[F2]), dot(labelled, level.nodes[F1])
+    found[_SCALARS], found[_SCALARS + 2] = mean_squares(level.nodes, on_nodes)
     found[_SCALARS + 1] = 0.0
-    for j in range(1, depth + 1):
-        at = _SCALARS + 3 * j
-        found[at], found[at + 1] = dot(shares, table[_SPREAD]), dot(shares, table[_DIVERGENCE])
-        table = tables[j]
+    for j in range(1, len(stack)):
+        outer, level, at = level.knots, stack[j], _SCALARS + 3 * j
+        found[at], found[at + 1] = dot(on_knots, outer[SPREAD]), dot(on_knots, outer[DIVERGENCE])
         if variances[j]:
-            shares = descend(shares, reaches[j], moves[j], table.shape[1])
-            labelled = descend(labelled, reaches[j], moves[j], len(shares)) if centres.shape[1] > 1 else shares
-        found[at + 2] = _moments(table, shares)[1]
-    found[4] = dot(labelled, table[_ANCHOR])
-    for row in range(_EXCESS, _POINT + _CARRIED):  # `Averages` has these rows' means at the same places
-        found[row] = dot(shares, table[row])
+            on_nodes, on_knots = _carry(on_knots, outer, level)
+            labelled = _carry(labelled, outer, level)[1] if centres.shape[1] > 1 else on_knots
+        else:
+            on_nodes = on_knots
+        found[at + 2] = mean_squares(level.nodes, on_nodes)[1]
+    found[4], found[5], found[6] = dot(labelled, level.knots[_ANCHOR]), dot(on_nodes, level.nodes[EXCESS]), 0.0
+    for i in range(len(on_nodes) if delta else 0):
+        found[6] += on_nodes[i] * math.log(abs(level.nodes[STRETCH, i]))
+    for k in range(3, POINT_SIZE):  # `Averages` goes on as `Point` does after the curvature
+        found[4 + k] = dot(on_knots, level.knots[F + k])
+
+
+@inner
+def _carry(shares: Array, outer: Array, level: Tables) -> tuple[Array, Array]:
+    """From weights on the knots outside, those on the level's nodes, and on its knots."""
+    on_nodes = descend(shares, outer[NORM], level.span, level.moves, len(level.places))
+    return on_nodes, gather(level.runs, level.places, level.knots[X], on_nodes)

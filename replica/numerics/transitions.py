@@ -6,9 +6,12 @@ from numpy.typing import NDArray
 from replica.numerics.jit import VECTORISE, inner
 from replica.numerics.quadrature import Array
 
+Indices = NDArray[np.int64]
+_LANES = 16  # what a vectorised loop takes at once. A remainder costs it more than a whole further step
+
 
 @inner
-def spans(positions: Array, windows: Array) -> NDArray[np.int64]:
+def spans(positions: Array, windows: Array) -> Indices:
     """For each window, its first node, the node after its last, and its offset in a packed array of all windows."""
     found = np.zeros((len(windows) + 1, 3), np.int64)
     first = last = 0
@@ -19,6 +22,21 @@ def spans(positions: Array, windows: Array) -> NDArray[np.int64]:
             last += 1
         found[i, 0], found[i, 1], found[i + 1, 2] = first, last, found[i, 2] + last - first
     return found
+
+
+@inner(_nrt=False, forceinline=True)
+def window(span: Indices, i: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """A window's first node, length and offset. Unsigned indices cannot wrap round, so loops over them vectorise."""
+    return np.uint64(span[i, 0]), np.uint64(span[i, 1] - span[i, 0]), np.uint64(span[i, 2])
+
+
+@inner
+def pad(span: Indices, size: int) -> None:
+    """Widen each window to a whole number of vectors, as far as `size` nodes allow."""
+    for i in range(len(span) - 1):
+        length = min((span[i, 1] - span[i, 0] + _LANES - 1) // _LANES * _LANES, size)
+        first = min(max((span[i, 0] + span[i, 1] - length) // 2, 0), size - length)
+        span[i, 0], span[i, 1], span[i + 1, 2] = first, first + length, span[i, 2] + length
 
 
 @inner(fastmath=True)
@@ -35,13 +53,13 @@ def exponent(h: float, x: Array, f: Array, m: float, variance: float, out: Array
 
 
 @inner(fastmath=VECTORISE)
-def descend(shares: Array, span: NDArray[np.int64], moves: Array, size: int) -> Array:
-    """The weights of a level's nodes, from those of the level outside."""
+def descend(shares: Array, norms: Array, span: Indices, moves: Array, size: int) -> Array:
+    """The weights of a level's nodes, from those of the fields outside. A field's moves times its norm add up to 1."""
     below = np.zeros(size)
     for o in range(len(shares)):
-        share, part, p = shares[o], below[span[o, 0] : span[o, 1]], moves[span[o, 2] : span[o + 1, 2]]
-        for i in range(len(p)):
-            part[i] += share * p[i]
+        share, (first, length, offset) = shares[o] * norms[o], window(span, o)
+        for i in range(length):
+            below[first + i] += share * moves[offset + i]
     return below
 
 

@@ -1,0 +1,111 @@
+"""The tables of a level of the recursion, and the steps that fill them from the leaf outwards."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from replica.numerics.jit import VECTORISE, inner
+from replica.numerics.leaf import Point
+from replica.numerics.quadrature import Array
+from replica.numerics.sketch import JUMP, SLOPE, VALUE
+from replica.numerics.special import LOG_ROOT_TWO_PI, decay
+from replica.numerics.transitions import Indices, window
+
+# The rows. Every table has the field, the function and its two derivatives.
+X, F, F1, F2 = range(4)
+WEIGHT, EXCESS, STRETCH = range(4, 7)  # then for nodes; the last two for the innermost level only
+NORM, SPREAD, DIVERGENCE = range(4, 7)  # then for knots; the innermost have the rest of a `Point` instead
+POINT_SIZE = len(Point._fields)
+_KINK_WEIGHT = 1e-100  # a kink is a node with next to no weight, and a curvature to match
+
+
+class Tables(NamedTuple):
+    places: Array  # of the nodes, as they were laid out
+    nodes: Array  # the table that the level outside integrates
+    knots: Array  # the table in which this level's function is computed
+    runs: Indices  # which knots stand for which nodes
+    span: Indices  # which nodes each knot of the level outside needs,
+    moves: Array  # and their probabilities, up to that knot's NORM
+
+
+@inner
+def new_tables(nodes: Array, knots: Array, runs: Indices, span: Indices) -> Tables:
+    fine, coarse = np.empty((STRETCH + 1, nodes.shape[1])), np.zeros((F + POINT_SIZE, len(knots)))
+    for i in range(nodes.shape[1]):
+        fine[X, i], fine[WEIGHT, i] = nodes[0, i], nodes[1, i]
+    for i in range(len(knots)):
+        coarse[X, i] = knots[i]
+    return Tables(nodes[0], fine, coarse, runs, span, np.empty(span[-1, 2]))
+
+
+@inner
+def evaluate(leaf: Any, knots: Array) -> None:
+    for i in range(knots.shape[1]):
+        point = leaf.point_at(knots[X, i])
+        for k in range(POINT_SIZE):
+            knots[F + k, i] = point[k]
+
+
+@inner
+def maximise(table: Array, rows: Array, delta: float) -> None:
+    """Turn the leaf's table into that of its envelope `rows`. The nodes are maximisers, so none is searched for."""
+    x, f, slope, curvature, weight = table[X], table[F], table[F1], table[F2], table[WEIGHT]
+    for i in range(len(x)):
+        table[STRETCH, i] = stretch = 1 - delta * curvature[i]
+        table[EXCESS, i] = delta * curvature[i] * (curvature[i] / stretch)
+        curvature[i] /= stretch
+    row = -1
+    for i in range(len(x)):
+        if weight[i] == 0:
+            row += 1
+            while not rows[row, JUMP]:
+                row += 1
+            f[i], slope[i], weight[i], table[STRETCH, i] = rows[row, VALUE], rows[row, SLOPE], _KINK_WEIGHT, 1.0
+            curvature[i] = table[EXCESS, i] = (rows[row + 1, SLOPE] - slope[i]) / _KINK_WEIGHT
+    for i in range(len(x)):
+        x[i] -= delta * slope[i]
+        f[i] -= delta * slope[i] * slope[i] / 2
+        weight[i] *= table[STRETCH, i]
+
+
+@inner(_nrt=False, fastmath=VECTORISE)
+def climb(level: Tables, m: float, variance: float, outer: Array) -> None:
+    """Fill the level's moves, and the table of the knots outside."""
+    table, span, precision = level.nodes, level.span, 0.5 / variance
+    for o in range(outer.shape[1]):
+        first, size, offset = window(span, o)
+        middle = (span[o, 0] + span[o, 1]) // 2
+        x0, f0, slope0 = table[X, middle], table[F, middle], table[F1, middle]
+        lead, peak = 2 * (x0 - outer[X, o]), 0.0
+        for k in range(span[o, 0] + 4, span[o, 1], 8):  # any value near the exponent's peak keeps the sums in range
+            dx = table[X, k] - x0
+            peak = max(peak, m * (table[F, k] - f0) - dx * (dx + lead) * precision)
+        total = logs = x1 = x2 = slope1 = slope2 = curved = 0.0
+        for i in range(first, first + size):
+            dx, ds = table[X, i] - x0, table[F1, i] - slope0
+            power = min(m * (table[F, i] - f0) - dx * (dx + lead) * precision - peak, 300.0)
+            level.moves[offset + i - first] = share = table[WEIGHT, i] * decay(power)
+            total += share
+            logs += share * power
+            x1 += share * dx
+            x2 += share * dx * dx
+            slope1 += share * ds
+            slope2 += share * ds * ds
+            curved += share * table[F2, i]
+        outer[NORM, o] = norm = 1 / total
+        log_total = math.log(total / math.sqrt(variance)) - LOG_ROOT_TWO_PI
+        outer[F, o] = f0 + (peak - lead * lead * precision / 4 + log_total) / m
+        outer[F1, o], outer[SPREAD, o] = slope0 + slope1 * norm, (slope2 - slope1 * slope1 * norm) * norm
+        outer[F2, o] = curved * norm + m * outer[SPREAD, o]
+        outer[DIVERGENCE, o] = logs * norm - log_total + (x2 - x1 * x1 * norm) * norm * precision
+
+
+@inner(fastmath=VECTORISE)
+def mean_squares(table: Array, shares: Array) -> tuple[float, float]:
+    """⟨f'²⟩ and ⟨f''²⟩, the latter without the kinks, where it diverges."""
+    slopes = curvatures = 0.0
+    for i in range(len(shares)):
+        slopes += shares[i] * table[F1, i] * table[F1, i]
+        curvatures += shares[i] * table[F2, i] * table[F2, i] * (table[WEIGHT, i] != _KINK_WEIGHT)
+    return slopes, curvatures
