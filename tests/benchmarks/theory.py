@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import timeit
+from functools import partial
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -22,7 +23,6 @@ import replica
 from replica import Constraint, Loss, Perceptron
 from replica.numerics.solver import Method
 from replica.theory import curves
-from replica.theory.breaking import Broken, deepen
 from replica.theory.rows import PROOF
 
 BINARY, TEACHER = Perceptron(), Perceptron(teacher=True)
@@ -113,13 +113,27 @@ def survey():
 
 
 def depth():
-    """One evaluation of the map, at the solution with each number of steps."""
-    (found,) = curves.free_reference(BINARY, Method(), None, 0.6, np.inf, 1).rows([0.08])
-    broken: Broken = found[PROOF]
-    for steps in range(1, 5):
-        seconds = cost(lambda: [broken.hierarchy(broken.solution.state, 0) for _ in range(20)]) / 20  # noqa: B023
-        print(f"rsb {steps}: {seconds * 1e6:.0f} microseconds")
-        broken = deepen(broken, Method())
+    """One evaluation of the map, at the solution with each number of steps, as far as there is a distinct one."""
+
+    def profile(ensemble, model, alpha, y, distance):
+        return lambda rsb: ensemble(model, Method(), None, alpha, y, rsb).rows([distance])
+
+    def capacity(margin):
+        return lambda rsb: curves.threshold(Perceptron("spherical", margin), Method(), rsb, [None], "capacity", None)
+
+    cases = {
+        f"local entropy, alpha {alpha}, distance {d}": profile(curves.free_reference, BINARY, alpha, np.inf, d)
+        for alpha, d in ((0.6, 0.08), (0.4, 0.15), (0.7, 0.03), (0.6, 0.02), (0.6, 0.008))
+    }
+    cases["local entropy, three levels"] = profile(curves.free_reference, Perceptron([-1, 0, 1]), 0.9, np.inf, 0.04)
+    cases |= {f"coupled, y = {y}": profile(curves.coupled, BINARY, 0.7, y, 0.02) for y in (8.0, 30.0)}
+    cases |= {f"spherical capacity, margin {margin}": capacity(margin) for margin in (-0.5, -1.5)}
+    print("microseconds for rsb 0 to 4, and the factor for each step")
+    for name, rows in cases.items():
+        solutions = [found for rsb in range(5) if not (found := next(iter(rows(rsb)))[PROOF]).collapsed]
+        jobs = [partial(found.hierarchy, found.solution.state, 0) for found in solutions]
+        times = np.min([[timeit.timeit(job, timer=time.process_time, number=10) for job in jobs] for _ in range(30)], 0)
+        print(f"{name:45}", "".join(f"{t * 1e5:5.0f}" for t in times).ljust(27), *(times[1:] / times[:-1]).round(2))
 
 
 def process():

@@ -8,10 +8,10 @@ import pytest
 from pytest import approx
 
 from replica.models.constraints import BUILT_IN
-from replica.models.patterns import pattern_leaf
-from replica.models.weights import DiscreteLeaf, GaussianLeaf
+from replica.models.patterns import jammed, pattern_leaf
+from replica.models.weights import DiscreteLeaf, GaussianLeaf, best_references
 from replica.numerics.quadrature import FINEST_RULE, standard_rule
-from replica.numerics.recursion import average
+from replica.numerics.recursion import CENTRED, average
 from replica.theory.verify import leaves
 from replica.theory.verify.levels import LEVELS, Level, mp
 
@@ -54,6 +54,33 @@ def test_four_levels_of_a_gaussian(delta):
         exact, left = exact - math.log(1 - m * variance / left) / (2 * m), left - m * variance
     found = average(GaussianLeaf(stiffness), variances, exponents, delta, 0)
     assert (found.value, found.gaps[0]) == approx((exact + 0.35 / left, 0.7 / left**2), abs=1e-9)
+
+
+def with_reference(levels):
+    leaf = DiscreteLeaf(np.array([levels, np.zeros(len(levels))]), 1.0, 0.0, 0.8, math.inf)
+    return leaf._replace(kinks=best_references(leaf))
+
+
+@pytest.mark.parametrize("pieces", [[0.02], [1e-3, 1e-4], [1e-7, 1e-9], [1e-6, 0.03, 1e-4]], ids=str)
+@pytest.mark.parametrize(
+    ("leaf", "delta", "centres"),
+    [
+        (half_space(0.05, 12.0), 0.02, CENTRED),
+        (jammed(half_space(1.0)), 0.0, CENTRED),
+        (with_reference([-1.0, 1.0]), 0.05, CENTRED),
+        (with_reference([-1.0, 0.0, 1.0]), 0.05, np.array([[-0.4, 0.0, 0.4], [-1.0, 0.0, 1.0]])),
+    ],
+    ids=["step", "corner", "kink", "two kinks and a teacher"],
+)
+def test_a_level_cut_into_pieces_however_narrow(leaf, delta, centres, pieces):
+    """Levels with one exponent add their variances. The pieces are interpolated from knots, and the whole is not."""
+    whole = average(leaf, [0.5, 0.1], [0.0, 12.0], delta, 2, centres)
+    for rule, tolerance in ((0, 1e-8), (1, 1e-9), (FINEST_RULE, 1e-11)):
+        variances, exponents = [0.5, 0.1 - sum(pieces), *pieces], [0.0] + [12.0] * (1 + len(pieces))
+        cut = average(leaf, variances, exponents, delta, rule, centres)
+        assert cut.value == approx(whole.value, abs=tolerance / 100)
+        assert cut[:-3] == approx(whole[:-3], rel=tolerance, abs=tolerance)
+        assert (cut.gaps[0], sum(cut.gaps[1:])) == approx(whole.gaps, rel=tolerance, abs=tolerance)
 
 
 @pytest.mark.parametrize("V", [0.5, 1e-5])
