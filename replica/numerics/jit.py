@@ -21,10 +21,8 @@ VECTORISE = {"reassoc", "contract", "nsz", "arcp"}
 def _digest(folder: Path) -> str:
     """A fingerprint of the compiled sources that a function in `folder` can call."""
     package = Path(__file__).parents[1]
-    folders = {folder, package / "numerics", package / "models"} | {
-        home for home in folder.parents if package in home.parents
-    }
-    sources = (path.read_bytes() for path in sorted(path for home in folders for path in home.glob("*.py")))
+    homes = {folder.relative_to(package).parts[0], "numerics", "models"}
+    sources = (path.read_bytes() for home in sorted(homes) for path in sorted((package / home).rglob("*.py")))
     return hashlib.sha256(b"".join(text for text in sources if b"numerics.jit import" in text)).hexdigest()
 
 
@@ -33,6 +31,13 @@ class _Cache(FunctionCache):
 
     def _index_key(self, *arguments: Any) -> Any:
         return super()._index_key(*arguments), _digest(Path(self._py_func.__code__.co_filename).parent)
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except (ImportError, AttributeError):  # another version left it, and it names a class that has since moved
+            self.flush()
+            return None
 
 
 def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
