@@ -1,6 +1,7 @@
-"""The one exception for bad input, and the check on numbers that raises it."""
+"""The one exception for bad input, and the checks on single values that raise it."""
 
 import math
+from collections.abc import Collection
 
 
 class InputError(ValueError):
@@ -28,3 +29,15 @@ def number(parameter: str, value: object, low: float = -math.inf, high: float = 
     if x > high or (x == high and ends[1] == ")"):
         raise InputError(parameter, f"must be {'at most' if ends[1] == ']' else 'below'} {high:g}, not {x:g}")
     return x
+
+
+def whole(parameter: str, value: object, low: int = 1, high: float = 1e9) -> int:
+    if not (x := number(parameter, value, low, high)).is_integer():
+        raise InputError(parameter, f"must be a whole number, not {x:g}")
+    return int(x)
+
+
+def one_of(parameter: str, value: str, choices: Collection[str]) -> str:
+    if value not in choices:
+        raise InputError(parameter, f"{value!r} is not one of {', '.join(choices)}")
+    return value

@@ -1,7 +1,6 @@
 """The --out file of a long run: filled as the run goes, resumed by the same command, and never lost to another."""
 
 import hashlib
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 import click
 
 from replica.cli.output import emit
+from replica.simulate.files import replacing
 from replica.simulate.journal import Journal
 from replica.simulate.problem import Row, Seed
 
@@ -63,18 +63,12 @@ class SavedRun(Journal):
             self.next_save = begun + 50 * (time.monotonic() - begun)  # saving takes at most 2% of the time
 
     def save(self, rows: list[Row]) -> None:
-        """Replace the file in one step, so that a kill leaves either the old one or the new."""
-        if self.file is None:
+        if self.file is None or self.out is None:
             emit(rows, self.format, self.out)
             return
-        assert self.out is not None
-        draft = self.file.with_name(f".{self.file.stem}.{os.getpid()}{self.out.suffix}")
-        try:
+        with replacing(self.out) as draft:
             emit(rows, self.format, draft)
             self.write({"digest": _digest(draft)})
-            draft.replace(self.file)
-        finally:
-            draft.unlink(missing_ok=True)
 
     def complete(self, work: Callable[[], list[Row]]) -> list[Row]:
         """Do `work` and save its rows. Ctrl-C keeps what has finished."""

@@ -69,7 +69,7 @@ def solve(
     """
     from replica.simulate import solving
     from replica.simulate.limits import seed_of
-    from replica.simulate.reading import read_patterns
+    from replica.simulate.perceptron.reading import read_patterns
 
     for option, path, others in (("weights_out", weights_out, [file]), ("out", out, [file, weights_out])):
         if path and any(other and other.resolve() == path.resolve() and not path.is_char_device() for other in others):

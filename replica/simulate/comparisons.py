@@ -12,15 +12,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import replica
 from replica.errors import InputError, number
 from replica.models.perceptron import Perceptron
-from replica.simulate.ensemble import RandomPatterns, pattern_count
 from replica.simulate.experiments import Numbers, Resume, Task, listed, perform, plan, settings
+from replica.simulate.limits import factor_count
+from replica.simulate.perceptron.ensemble import RandomPatterns
 from replica.simulate.problem import Ensemble, Row, Seed
 from replica.simulate.profiles import bp_profile, unit
 from replica.simulate.solving import Result
 from replica.simulate.statistics import binomial_interval, crossing, mean_and_error
+from replica.theory import api
 
 Algorithms = str | Sequence[str] | None
 EXACT_BY_DEFAULT = 2**25  # configurations
@@ -38,7 +39,7 @@ def _table(tasks: list[Task], summary: list[Row], seed: int) -> pd.DataFrame:
 
 
 def _loads(tasks: list[Task]) -> list[float]:
-    return sorted({pattern_count(task.n, task.alpha) / task.n for task in tasks})
+    return sorted({factor_count(task.n, task.alpha) / task.n for task in tasks})
 
 
 def _perceptron(model: Perceptron | None) -> Perceptron:
@@ -75,7 +76,7 @@ def compare_entropy(
     if any(task.algorithm not in ("exact", "bp") for task in tasks):
         raise InputError("algorithm", "only exact and bp count solutions")
     loads = _loads(tasks)
-    theory = dict(zip(loads, replica.entropy(model, alpha=loads).to_dict("records"), strict=True))
+    theory = dict(zip(loads, api.entropy(model, alpha=loads).to_dict("records"), strict=True))
     rows, summary = perform(tasks, rng, jobs, scheduler, resume), []
     for place, group in _groups(rows, "algorithm", "n", "alpha", "m"):
         predicted = theory[place["m"] / place["n"]]
@@ -144,7 +145,7 @@ def compare_local_entropy(
             points = [{"status": "unsupported"}] * len(distances)
         return dict(zip(distances, points, strict=True))
 
-    theory = {load: (curve(replica.franz_parisi, load), curve(replica.local_entropy, load)) for load in _loads(tasks)}
+    theory = {load: (curve(api.franz_parisi, load), curve(api.local_entropy, load)) for load in _loads(tasks)}
     summary = []
     for place, group in _groups(rows, "algorithm", "n", "alpha", "m", "distance"):
         typical, best = (points[place["distance"]] for points in theory[place["m"] / place["n"]])
@@ -159,7 +160,7 @@ def compare_local_entropy(
 def _threshold(name: str, model: Perceptron) -> float:
     """NaN where the theory has no such threshold for `model`."""
     try:
-        return float(replica.threshold(name, model).iloc[0].get("alpha", math.nan))
+        return float(api.threshold(name, model).iloc[0].get("alpha", math.nan))
     except InputError:
         return math.nan
 

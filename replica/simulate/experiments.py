@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from replica.errors import InputError, number
+from replica.errors import InputError, whole
 from replica.models.perceptron import Perceptron
 from replica.simulate.algorithms import exact
-from replica.simulate.ensemble import RandomPatterns, as_ensemble, pattern_count
 from replica.simulate.journal import Journal
-from replica.simulate.limits import whole
+from replica.simulate.limits import factor_count, load
+from replica.simulate.perceptron.ensemble import RandomPatterns
 from replica.simulate.problem import Ensemble, Problem, Row, Seed
 from replica.simulate.solving import OPTIONS, Result, check_options, choose, solve
 from replica.simulate.workers import workers
@@ -53,8 +53,12 @@ class Task:
         return repr([settings(self.ensemble), *place])
 
     def stream(self, purpose: str) -> np.random.Generator:
-        place = (self.n, pattern_count(self.n, self.alpha), self.sample, zlib.crc32(purpose.encode()))
+        place = (self.n, factor_count(self.n, self.alpha), self.sample, zlib.crc32(purpose.encode()))
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=place))
+
+
+def _ensemble(model: Any) -> Ensemble:
+    return model if hasattr(model, "draw") else RandomPatterns(model or Perceptron())
 
 
 def settings(ensemble: Any) -> Row:
@@ -89,10 +93,10 @@ def listed(parameter: str, values: Any) -> list[Any]:
 
 def plan(model: Models, algorithm: Any, n: Numbers, alpha: Numbers, samples: int, **options: Any) -> list[Task]:
     """The tasks of a grid, each checked. `options` are those of `solve`."""
-    ensembles = [as_ensemble(one) for one in listed("model", model)]
+    ensembles = [_ensemble(one) for one in listed("model", model)]
     asked = listed("algorithm", algorithm.split(",") if isinstance(algorithm, str) else algorithm)
     sizes = [whole("n", value) for value in listed("n", n)]
-    alphas = [number("alpha", value, 0, 1e6, ends="(]") for value in listed("alpha", alpha)]
+    alphas = [load(value) for value in listed("alpha", alpha)]
     samples = whole("samples", samples)
     if (count := math.prod(map(len, (ensembles, asked, sizes, alphas))) * samples) > MAX_RUNS:
         raise InputError(None, f"an experiment has at most {MAX_RUNS:,} runs, not {count:,}")
@@ -101,7 +105,7 @@ def plan(model: Models, algorithm: Any, n: Numbers, alpha: Numbers, samples: int
         names = listed("algorithm", [choose(ensemble, name) for name in asked])
         given = check_options(names, **options)
         for name, size, density in product(names, sizes, alphas):
-            m = pattern_count(size, density)
+            m = factor_count(size, density)
             if name == "exact" and isinstance(ensemble, RandomPatterns):
                 exact.check_size(ensemble.model, size, m, given["effort"])
             own = {key: value for key, value in given.items() if key in ("effort", *OPTIONS[name])}
@@ -121,7 +125,7 @@ def perform(tasks: list[Task], rng: Seed, jobs: int, scheduler: str | None, resu
     """The rows of all `tasks`, in their order. Those that `resume` already holds are not run again."""
     journal = resume if isinstance(resume, Journal) else Journal(resume)
     by_key, labels = {task.key: task for task in tasks}, _labels(tasks)
-    memory = max(task.ensemble.memory(task.n, task.alpha, task.algorithm) for task in tasks if task.sample == 0)
+    memory = max(task.ensemble.memory(task.n, task.alpha) for task in tasks if task.sample == 0)
     with workers(jobs, scheduler, len(tasks), memory) as pool:
         journal.start(list(by_key), rng)
         todo = [replace(task, seed=journal.seed) for key, task in by_key.items() if key not in journal.done]

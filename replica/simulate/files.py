@@ -1,9 +1,12 @@
-"""Reading a user's file, compressed or not, with every failure turned into one line."""
+"""A user's files: read whether compressed or not, with every failure turned into one line, and replaced whole."""
 
 import bz2
 import gzip
 import lzma
+import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -27,3 +30,15 @@ def read_bytes(path: str | Path, limit: float) -> bytearray:
         cause = getattr(error, "strerror", None) or "the compressed data are cut short or damaged"
         raise InputError(None, f"cannot read {path}: {cause}") from None
     return contents
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which then replaces `path` in one step, so that a kill leaves the old file or the new."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.stem}.{os.getpid()}{path.suffix}")
+    try:
+        yield draft
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,21 +1,39 @@
-"""Checks on counts, seeds and sizes, made before any work starts."""
+"""Checks on arrays, seeds and sizes, made before any work starts."""
 
 import contextlib
+import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
 
-from replica.errors import InputError, number
-from replica.simulate.problem import Seed
+from replica.errors import InputError, number, whole
+from replica.simulate.problem import Array, Ensemble, Seed
 
 INTERPRETER = 250e6  # bytes that a process holds once NumPy, numba and pandas are loaded
 
 
-def whole(parameter: str, value: object, low: int = 1, high: float = 1e9) -> int:
-    if not (x := number(parameter, value, low, high)).is_integer():
-        raise InputError(parameter, f"must be a whole number, not {x:g}")
-    return int(x)
+def numeric(values: Any, name: str) -> Array:
+    """`values` as an array of real numbers. `name` is a plural, for the refusal."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(None, f"{name} have rows of different lengths") from None
+    if array.dtype.kind not in "biuf":
+        raise InputError(None, f"{name} must be real numbers, not {array.dtype.name}")
+    return array
+
+
+def load(alpha: object) -> float:
+    return number("alpha", alpha, 0, 1e6, ends="(]")
+
+
+def factor_count(n: int, alpha: float) -> int:
+    """αN patterns or clauses, rounded."""
+    if (m := math.floor(alpha * n + 0.5)) < 1:
+        raise InputError("alpha", f"α = {alpha:g} at N = {n} leaves nothing to satisfy")
+    return m
 
 
 def generator(rng: Seed) -> np.random.Generator:
@@ -45,3 +63,10 @@ def check_memory(needed: float, processes: int = 1, parameter: str | None = "n")
     for culprit, count in ((parameter, 1), ("jobs", processes)):
         if (amount := count * (needed + INTERPRETER)) > total:
             raise InputError(culprit, f"this needs {amount / 1e9:,.1f} GB of memory, and there is {total / 1e9:,.1f}")
+
+
+def draw_checked(ensemble: Ensemble, n: int, alpha: float, rng: Seed) -> Any:
+    """One instance of `ensemble`, if the arguments are sound and it fits in memory."""
+    n, alpha = whole("n", n), load(alpha)
+    check_memory(ensemble.memory(n, alpha))
+    return ensemble.draw(n, alpha, generator(rng))

@@ -75,6 +75,9 @@ class Problem(Protocol):
     def errors(self, weights: Array) -> int:
         """The number of violated factors: exact, and by code that no algorithm shares."""
 
+    def measure(self, weights: Array) -> Row:
+        """Whatever else there is to report about `weights`."""
+
     def refusal(self, algorithm: str) -> str | None:
         """Why `algorithm` cannot be run on this problem, or None if it can."""
 
@@ -98,8 +101,8 @@ class Ensemble(Protocol):
     def refusal(self, algorithm: str) -> str | None:
         """Why `algorithm` cannot be run on these problems, or None if it can."""
 
-    def memory(self, n: int, alpha: float, algorithm: str) -> float:
-        """The bytes needed to draw one instance and run `algorithm` on it."""
+    def memory(self, n: int, alpha: float) -> float:
+        """The bytes needed to draw one instance and run any algorithm on it."""
 
 
 def converge(messages: Messages, prior: Array, damping: float, tolerance: float, limit: int) -> tuple[int, bool]:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from replica.errors import number
 from replica.simulate.algorithms import exact
-from replica.simulate.amp import Amp
-from replica.simulate.patterns import Patterns
+from replica.simulate.perceptron.amp import Amp
+from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import Array, Row, converge
 
 DAMPING, TOLERANCE, SWEEPS = 0.5, 3e-4, 400
@@ -74,9 +74,8 @@ def exact_profile(patterns: Patterns, weights: ArrayLike) -> list[Row]:
     patterns.errors(weights)  # refuses weights that do not fit
     exact.check_size(patterns.model, patterns.n, patterns.m, effort=1)
     counts: Counter[float] = Counter()
-    for square, count in exact.enumerate_solutions(patterns, np.asarray(weights, float), np.random.default_rng(0))[
-        1
-    ].items():
+    _, by_square = exact.enumerate_solutions(patterns, np.asarray(weights, float), np.random.default_rng(0))
+    for square, count in by_square.items():
         counts[float(f"{square:.12g}")] += count  # equal sums may differ by rounding
     return [
         {"distance": square / (4 * patterns.n), "solutions": count, "local_entropy": math.log(count) / patterns.n}

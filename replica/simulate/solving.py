@@ -10,11 +10,9 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from replica.errors import InputError, number
+from replica.errors import InputError, number, one_of, whole
 from replica.simulate.algorithms import bp, edmc, exact, fbp, online, rbp, rsa, rsgd, sa, stochastic
-from replica.simulate.generalization import generalization_error
-from replica.simulate.limits import generator, whole
-from replica.simulate.patterns import Patterns
+from replica.simulate.limits import generator
 from replica.simulate.problem import LOSSES, Array, Ensemble, Problem, Seed
 from replica.simulate.search import Search
 
@@ -74,9 +72,7 @@ class _Compilation(event.TimingListener):
 def choose(subject: Problem | Ensemble, algorithm: str | None) -> str:
     """The name of the algorithm to run, if it exists and takes `subject`."""
     name = subject.default_algorithm if algorithm is None else str(algorithm).strip().lower()
-    if name not in ALGORITHMS:
-        raise InputError("algorithm", f"{algorithm!r} is not one of {', '.join(ALGORITHMS)}")
-    if reason := subject.refusal(name):
+    if reason := subject.refusal(one_of("algorithm", name, ALGORITHMS)):
         raise InputError("algorithm", reason)
     return name
 
@@ -85,9 +81,10 @@ def check_options(
     names: list[str], effort: float = 1.0, loss: str | None = None, replicas: int | None = None
 ) -> dict[str, Any]:
     """The options that were given, each of which must mean something to one of the algorithms in `names`."""
-    if loss is not None and loss not in LOSSES:
-        raise InputError("loss", f"{loss!r} is not one of {', '.join(LOSSES)}")
-    given = {"loss": loss, "replicas": None if replicas is None else whole("replicas", replicas, 1, 100)}
+    given = {
+        "loss": None if loss is None else one_of("loss", loss, LOSSES),
+        "replicas": None if replicas is None else whole("replicas", replicas, 1, 100),
+    }
     options = {key: value for key, value in given.items() if value is not None}
     for key in options:
         if not any(key in OPTIONS[name] for name in names):
@@ -122,8 +119,5 @@ def solve(
         seconds = time.perf_counter() - start - (compilation.duration if compilation.done else 0.0)
     assert search.weights is not None
     weights = search.weights.astype(float if (search.weights % 1).any() else np.int64)
-    if isinstance(problem, Patterns) and problem.model.input_level is not None:
-        search.measures["threshold"] = problem.threshold(weights)
-    if isinstance(problem, Patterns) and problem.teacher is not None:
-        search.measures["generalization_error"] = generalization_error(problem, weights)
-    return Result(name, weights, problem.errors(weights), search.iterations, seconds, search.measures)
+    measures = search.measures | problem.measure(weights)
+    return Result(name, weights, problem.errors(weights), search.iterations, seconds, measures)

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from replica.errors import InputError
-from replica.simulate.limits import INTERPRETER, check_memory, whole
+from replica.errors import InputError, whole
+from replica.simulate.limits import INTERPRETER, check_memory
 
 CONNECT_SECONDS = 10
 WINDOW = 10_000  # tasks that a scheduler holds at once

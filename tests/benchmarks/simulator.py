@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from replica.simulate.ensemble import random_patterns
+from replica.simulate.perceptron.ensemble import random_patterns
 from replica.simulate.solving import solve
 
 # algorithm, N, α, instances, the most P that the median may take, the least share that must be solved

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from replica import InputError, Perceptron
-from replica.simulate.ensemble import random_patterns
 from replica.simulate.metropolis import sweep
+from replica.simulate.perceptron.ensemble import random_patterns
 from replica.simulate.solving import ALGORITHMS, solve
 
 SOLVERS = [name for name in ALGORITHMS if name not in ("bp", "exact")]

@@ -9,8 +9,8 @@ from scipy.special import expit
 from replica import Perceptron
 from replica.cli.main import main
 from replica.simulate.comparisons import compare_entropy, compare_local_entropy, compare_threshold
-from replica.simulate.ensemble import random_patterns
 from replica.simulate.experiments import experiment
+from replica.simulate.perceptron.ensemble import random_patterns
 from replica.simulate.profiles import bp_profile, exact_profile
 from replica.simulate.solving import solve
 from replica.simulate.statistics import binomial_interval, crossing

@@ -14,8 +14,8 @@ import pytest
 
 from replica import InputError, Perceptron
 from replica.cli.main import main
-from replica.simulate.ensemble import random_patterns
 from replica.simulate.experiments import experiment
+from replica.simulate.perceptron.ensemble import random_patterns
 
 GRID = {"algorithm": ["rbp", "sa"], "n": [51, 100], "alpha": [0.3, 0.6], "samples": 3}
 COMMAND = "simulate --n 101 --alpha 0.4,0.6 --samples 3"

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replica import InputError, Perceptron
-from replica.simulate.ensemble import random_patterns
-from replica.simulate.generalization import generalization_error
-from replica.simulate.patterns import Patterns
+from replica.simulate.perceptron.ensemble import random_patterns
+from replica.simulate.perceptron.generalization import generalization_error
+from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.profiles import exact_profile
 from replica.simulate.solving import solve
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from numba import njit
 from scipy import stats
 
-from replica.simulate import bits, special
+from replica.simulate import special
+from replica.simulate.perceptron import bits
 from replica.simulate.problem import Schedule
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)

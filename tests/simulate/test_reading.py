@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replica import InputError
-from replica.simulate.reading import read_patterns
+from replica.simulate.perceptron.reading import read_patterns
 
 rng = np.random.default_rng(0)
 X, Y = rng.choice([-1, 1], (4, 7)), np.array([1, -1, -1, 1])

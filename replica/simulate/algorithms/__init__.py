@@ -1,1 +1,1 @@
-"""One file for each algorithm. Each has a `run(problem, search, rng, ...)`; `replica.simulate.solving` lists them."""
+"""One file for each rule, with a function `(problem, search, **options)`. `replica.simulate.solving` lists them."""

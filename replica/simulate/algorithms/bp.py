@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from replica.simulate.generalization import typical_generalization_error
-from replica.simulate.patterns import Patterns
+from replica.simulate.perceptron.amp import Amp
+from replica.simulate.perceptron.generalization import typical_generalization_error
 from replica.simulate.problem import Problem, converge
 from replica.simulate.search import Search
 
@@ -22,6 +22,6 @@ def run(problem: Problem, search: Search) -> None:
     entropy = messages.free_entropy(prior)
     converged &= math.isfinite(entropy)  # messages can also come to rest in a contradiction
     search.measures |= {"converged": converged, "entropy": entropy if converged else math.nan}
-    if isinstance(problem, Patterns) and problem.teacher is not None:
-        error = typical_generalization_error(problem, messages) if converged else math.nan
+    if isinstance(messages, Amp) and messages.patterns.teacher is not None:
+        error = typical_generalization_error(messages) if converged else math.nan
         search.measures["typical_generalization_error"] = error

@@ -14,7 +14,7 @@ from numba.typed import Dict
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.numerics.jit import inner, jit
-from replica.simulate.patterns import Patterns
+from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import Array
 from replica.simulate.search import Search
 

@@ -76,7 +76,6 @@ def run(problem: Problem, search: Search) -> None:
             _focus(messages.cavity, gamma, y, prior)
             messages.sweep(prior, search.schedule.damping)
             if search.watch(messages, messages.cavity + prior):
-                search.measures |= {"gamma": gamma, "y": y} | _settle(
-                    messages, prior, gamma, y, search.schedule.damping
-                )
+                settled = _settle(messages, prior, gamma, y, search.schedule.damping)
+                search.measures |= {"gamma": gamma, "y": y} | settled
                 return

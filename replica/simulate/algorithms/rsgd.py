@@ -7,8 +7,8 @@ Each minibatch adds a replica's misclassified rows to its h, and then Î» (clip(Î
 import numpy as np
 
 from replica.numerics.jit import jit
-from replica.simulate.bits import add_row, count_below, dot, padded
-from replica.simulate.patterns import Patterns
+from replica.simulate.perceptron.bits import add_row, count_below, dot, padded
+from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import Array
 from replica.simulate.search import Search
 from replica.simulate.special import ONE, f32

@@ -6,9 +6,9 @@ The weights are sign m.
 import numpy as np
 
 from replica.numerics.jit import jit
-from replica.simulate.amp import Geometry, cut, geometry
-from replica.simulate.bits import count_below, dot, multiply, padded, total
-from replica.simulate.patterns import Patterns
+from replica.simulate.perceptron.amp import Geometry, cut, geometry
+from replica.simulate.perceptron.bits import count_below, dot, multiply, padded, total
+from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import Array
 from replica.simulate.search import Search
 from replica.simulate.special import ONE, f32

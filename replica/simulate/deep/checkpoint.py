@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from replica.errors import InputError, number
+from replica.errors import InputError, number, whole
 from replica.simulate.deep.data import read_npz
 from replica.simulate.deep.network import Network
 from replica.simulate.deep.settings import Settings
 from replica.simulate.deep.weights import Weights, count
-from replica.simulate.limits import seed_of, whole
+from replica.simulate.files import replacing
+from replica.simulate.limits import seed_of
 from replica.simulate.problem import Array
 
 VERSION = 1
@@ -45,18 +46,13 @@ class Checkpoint:
             "shift": self.network.shift,
             "scale": self.network.scale,
         }
-        target = path.resolve()
-        partial = target.with_name(f".{target.name}.{os.getpid()}")
         try:
-            with partial.open("wb") as file:
+            with replacing(path) as draft, draft.open("wb") as file:
                 np.savez(file, format=VERSION, record=json.dumps(record), means=self.means)
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(target)
         except OSError as error:
             raise InputError("checkpoint", f"cannot write {path}: {error.strerror}") from None
-        finally:
-            partial.unlink(missing_ok=True)
 
     @staticmethod
     def read(path: str | Path) -> "Checkpoint":

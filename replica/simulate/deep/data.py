@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from replica.errors import InputError
+from replica.errors import InputError, one_of
 from replica.simulate.files import read_bytes
+from replica.simulate.limits import numeric
 from replica.simulate.problem import Array
 
 MAX_BYTES = 2e9
@@ -56,12 +57,7 @@ class Examples:
 
 
 def _numbers(values: Any, name: str) -> Array:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError(None, f"{name} have rows of different lengths") from None
-    if array.dtype.kind not in "biuf":
-        raise InputError(None, f"{name} must be real numbers, not {array.dtype.name}")
+    array = numeric(values, name)
     if array.size and not -LARGEST_INPUT <= float(array.min()) <= float(array.max()) <= LARGEST_INPUT:
         raise InputError(None, f"{name} hold a NaN, or a number beyond ±{LARGEST_INPUT:g}")
     return array
@@ -116,8 +112,7 @@ def _find(names: Iterable[str], split: str, kind: str, place: Path) -> str | Non
 
 def read_examples(path: str | Path, split: str = "test", *, labelled: bool = True) -> Examples:
     """The "train" or "test" examples at `path`: a folder of IDX files, an .npz file, or a folder with one .npz file."""
-    if split not in SPLITS:
-        raise InputError("split", f"{split!r} is not one of {', '.join(SPLITS)}")
+    one_of("split", split, SPLITS)
     place, sources = Path(path), dict[str, Any]()
     if place.is_dir():
         files = [file for file in place.glob("[!.]*") if file.is_file()]

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from replica.errors import InputError, number
+from replica.errors import InputError, number, one_of, whole
 from replica.simulate.deep.data import Examples
 from replica.simulate.deep.gaussian import forward
 from replica.simulate.deep.weights import Weights, matrices
-from replica.simulate.limits import generator, whole
+from replica.simulate.limits import generator
 from replica.simulate.problem import Array, Seed
 from replica.simulate.special import f32
 
@@ -66,9 +66,7 @@ class Network:
         return self.classes[np.concatenate(largest)]
 
     def _outputs(self, readout: str) -> Callable[[Array], Array]:
-        if readout not in READOUTS:
-            raise InputError("readout", f"{readout!r} is not one of {', '.join(READOUTS)}")
-        if readout == "probabilistic":
+        if one_of("readout", readout, READOUTS) == "probabilistic":
             return lambda x: forward(self.weights, x)[-1].z
         *hidden, last = self.binary_weights
 

@@ -88,3 +88,8 @@ RULES: dict[str, Callable[[Weights, Settings], Natural]] = {
     "entropy-sgd": EntropySgd,
     "parle": lambda weights, settings: Elastic(weights, settings, EntropySgd),
 }
+
+
+def points_kept(settings: Settings) -> int:
+    """How many sets of weights the optimizer keeps."""
+    return len(RULES[settings.optimizer](Weights(np.zeros(1, np.float32), (1, 1)), settings).state)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from replica.errors import InputError, number
+from replica.errors import InputError, number, one_of, whole
 
 LIKELIHOODS = ("softmax", "all-classes", "correct-class")
 OPTIMIZERS = ("natural", "elastic", "entropy-sgd", "parle")
@@ -67,8 +67,6 @@ class Settings:
     validation: int = 0
 
     def __post_init__(self) -> None:
-        from replica.simulate.limits import whole  # not needed for `--help`, which reads the defaults
-
         hidden = self.hidden if hasattr(self.hidden, "__iter__") else [self.hidden]
         if isinstance(hidden, str):
             hidden = hidden.replace(",", " ").split()
@@ -80,9 +78,7 @@ class Settings:
         for name, (low, high, ends) in _REAL.items():
             clean[name] = number(name, getattr(self, name), low, high, ends=ends)
         for name, choices in (("likelihood", LIKELIHOODS), ("optimizer", OPTIMIZERS)):
-            clean[name] = str(getattr(self, name)).lower()
-            if clean[name] not in choices:
-                raise InputError(name, f"{getattr(self, name)!r} is not one of {', '.join(choices)}")
+            clean[name] = one_of(name, str(getattr(self, name)).lower(), choices)
         for name, (choice, takers) in ONLY_WITH.items():
             if clean[name] != getattr(Settings, name) and clean[choice] not in takers:
                 raise InputError(name, f"has no effect unless the {choice} is {' or '.join(takers)}")

@@ -16,7 +16,7 @@ from replica.simulate.deep.data import Examples, read_examples
 from replica.simulate.deep.gaussian import backward, dropout_mask, forward
 from replica.simulate.deep.likelihoods import loss_and_slope
 from replica.simulate.deep.network import CHUNK, Network
-from replica.simulate.deep.optimizers import RULES
+from replica.simulate.deep.optimizers import RULES, points_kept
 from replica.simulate.deep.settings import Settings
 from replica.simulate.deep.weights import Weights, count
 from replica.simulate.limits import check_memory, seed_of
@@ -35,17 +35,17 @@ LONGEST_STRIDE = 0.5
 
 def _split(data: Data, validation: int) -> tuple[Examples, Examples]:
     """The examples to learn, and those to measure on. With `validation`, the test set is not even read."""
-    if not isinstance(data, str | Path) and (
-        not isinstance(data, tuple | list) or len(data) not in (4, 2 if validation else 4) or data[1] is None
-    ):
-        raise InputError("data", "give a path, or the arrays (x_train, y_train, x_test, y_test)")
-    given = (
-        read_examples(data, "train") if isinstance(data, str | Path) else Examples.of(*data[:2], name="the train set")
-    )
+
+    def part(split: str, first: int) -> Examples:
+        if isinstance(data, str | Path):
+            return read_examples(data, split)
+        if not isinstance(data, tuple | list) or len(data) not in (first + 2, 4) or data[first + 1] is None:
+            raise InputError("data", "give a path, or the arrays (x_train, y_train, x_test, y_test)")
+        return Examples.of(*data[first : first + 2], name=f"the {split} set")
+
+    given = part("train", 0)
     if not validation:
-        return given, read_examples(data) if isinstance(data, str | Path) else Examples.of(
-            *data[2:], name="the test set"
-        )
+        return given, part("test", 2)
     x, y = given.inputs, np.asarray(given.labels)
     if validation >= len(x):
         raise InputError("validation", f"must be below the {len(x):,} examples of the training set")
@@ -58,8 +58,7 @@ def _untrained(examples: Examples, settings: Settings, rng: np.random.Generator)
     if len(classes) < 2:
         raise InputError(None, f"every training example has the label {classes[0]}, so there is nothing to learn")
     widths = (x.shape[1], *settings.hidden, len(classes))
-    points = {"natural": 1, "entropy-sgd": 3, "elastic": 1 + settings.replicas, "parle": 1 + 3 * settings.replicas}
-    if (synapses := count(widths) * points[settings.optimizer]) > MAX_SYNAPSES:
+    if (synapses := count(widths) * points_kept(settings)) > MAX_SYNAPSES:
         raise InputError("hidden", f"{synapses:,} synapses, copies included, is more than {MAX_SYNAPSES:,}")
     check_memory(
         x.nbytes + 36 * synapses + 40 * max(min(settings.batch, len(x)), CHUNK) * sum(widths), parameter="hidden"
@@ -156,9 +155,8 @@ class Training:
                 self.rows.append({"epoch": epoch, "loss": loss, **named, "seconds": time.perf_counter() - start})
                 if self.path:
                     means = np.stack([weights.mean for weights in self._rule.state])
-                    Checkpoint(self.settings, self.seed, self._checksum, self.rows, self.network, means).write(
-                        self.path
-                    )
+                    saved = Checkpoint(self.settings, self.seed, self._checksum, self.rows, self.network, means)
+                    saved.write(self.path)
                 bar.set_description(f"epoch {epoch}: {split} error {' / '.join(f'{e:.2%}' for e in errors.values())}")
         return self
 

@@ -8,10 +8,9 @@ from itertools import chain
 
 import numpy as np
 
-from replica.errors import InputError, number
-from replica.simulate.ensemble import pattern_count
-from replica.simulate.limits import check_memory, generator, whole
-from replica.simulate.problem import Array, Schedule, Seed
+from replica.errors import InputError, whole
+from replica.simulate.limits import draw_checked, factor_count
+from replica.simulate.problem import Array, Row, Schedule, Seed
 from replica.simulate.sat import graph, walker
 from replica.simulate.sat.messages import ClauseMessages
 from replica.simulate.sat.schedules import SCHEDULES
@@ -83,6 +82,9 @@ class Formula:
         np.cumsum(true, out=true_so_far[1:])
         return int(np.sum(np.diff(true_so_far[self.starts]) == 0))
 
+    def measure(self, weights: Array) -> Row:
+        return {}
+
     def refusal(self, algorithm: str) -> str | None:
         return _refusal(algorithm) if self.n else "the formula has no variables to assign"
 
@@ -112,7 +114,7 @@ class KSat:
     def refusal(self, algorithm: str) -> str | None:
         return _refusal(algorithm)
 
-    def memory(self, n: int, alpha: float, algorithm: str) -> float:
+    def memory(self, n: int, alpha: float) -> float:
         if not self.k <= n <= MAX_VARIABLES:
             raise InputError("n", f"{self.k}-SAT takes from {self.k} to {MAX_VARIABLES:,} variables, not {n:,}")
         if alpha * n * self.k > MAX_LITERALS:
@@ -120,7 +122,7 @@ class KSat:
         return memory(n, alpha * n, alpha * n * self.k)
 
     def draw(self, n: int, alpha: float, rng: np.random.Generator) -> Formula:
-        m = pattern_count(n, alpha)
+        m = factor_count(n, alpha)
         variables = np.empty((m, self.k), np.int32)
         for j, top in enumerate(range(n - self.k + 1, n + 1)):  # Floyd's way to draw a subset
             drawn = rng.integers(1, top + 1, m, np.int32)
@@ -131,6 +133,4 @@ class KSat:
 
 def random_formula(k: int, *, n: int, alpha: float, rng: Seed = None) -> Formula:
     """One random K-SAT formula with `n` variables and round(αN) clauses."""
-    ensemble, n, alpha = KSat(k), whole("n", n), number("alpha", alpha, 0, 1e6, ends="(]")
-    check_memory(ensemble.memory(n, alpha, ensemble.default_algorithm))
-    return ensemble.draw(n, alpha, generator(rng))
+    return draw_checked(KSat(k), n, alpha, rng)

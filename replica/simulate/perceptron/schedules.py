@@ -5,14 +5,11 @@ freeze, which is enough for an easy instance. A long one starts earlier and ling
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from replica.simulate.perceptron.instance import Instance
 from replica.simulate.problem import Array, Schedule
-
-if TYPE_CHECKING:
-    from replica.simulate.patterns import Patterns
 
 
 def _line(steps: int, *values: float, knee: float = 0.85) -> Array:
@@ -64,7 +61,7 @@ def _drift(steps: int) -> Array:
     )
 
 
-def default(patterns: "Patterns", algorithm: str, loss: str | None) -> Schedule:
+def default(patterns: Instance, algorithm: str, loss: str | None) -> Schedule:
     size = max(math.log(patterns.n / 1000) / math.log(4), 0)  # larger instances want slightly slower attempts
     scale = math.sqrt(patterns.n / 1000)  # of a pattern's field
     match algorithm:

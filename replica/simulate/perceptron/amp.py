@@ -11,17 +11,15 @@ weights, B = k (Σ m − N × mean weight) with k² = f/(1 − f), and μ = k Σ
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from replica.numerics.jit import inner, jit
-from replica.simulate.bits import count_below, dot, multiply, pack, padded, total
+from replica.simulate.perceptron.bits import count_below, dot, multiply, pack, padded, total
+from replica.simulate.perceptron.instance import Instance
 from replica.simulate.problem import Array
 from replica.simulate.special import HALF, ONE, ZERO, decay, f32, inlined, window
-
-if TYPE_CHECKING:
-    from replica.simulate.patterns import Patterns
 
 V, B, MU = range(3)  # the places in `State.scalars`
 
@@ -53,7 +51,7 @@ class State(NamedTuple):
     moments: Array  # the rows of means and of variances, padded, as `_moments` leaves them
 
 
-def geometry(patterns: "Patterns") -> Geometry:
+def geometry(patterns: Instance) -> Geometry:
     model, level = patterns.model, patterns.model.input_level
     shift = 0.0 if level is None else 2 * level - 1
     slope = 0.0 if level is None else math.inf if model.mean_weight is None else math.sqrt(level / (1 - level))
@@ -205,7 +203,7 @@ def _entropy(x: Geometry, s: State) -> float:
 class Amp:
     """The messages. A field is h alone for ±1 weights, and the two rows h and A for any other alphabet."""
 
-    def __init__(self, patterns: "Patterns", rng: np.random.Generator) -> None:
+    def __init__(self, patterns: Instance, rng: np.random.Generator) -> None:
         self.patterns, self.x = patterns, geometry(patterns)
         n, m, alphabet = patterns.n, patterns.m, self.x.alphabet
         self.binary = patterns.model.alphabet == (-1, 1)
@@ -226,6 +224,10 @@ class Amp:
     @property
     def variances(self) -> Array:
         return self.state.moments[1, : self.patterns.n].astype(float)
+
+    @property
+    def bias(self) -> float:
+        return float(self.state.scalars[B])
 
     def sweep(self, prior: Array, damping: float) -> float:
         return _sweep(self.x, self.state, prior.reshape(-1, self.patterns.n), damping)

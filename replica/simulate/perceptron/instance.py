@@ -1,20 +1,17 @@
-"""One perceptron problem: M patterns with their labels, and the exact check of a set of weights."""
+"""M patterns with their labels, and the exact check of a set of weights."""
 
 import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
-from replica.simulate import bits, schedules
-from replica.simulate.amp import Amp
-from replica.simulate.problem import Array, Schedule
-from replica.simulate.walkers import level_walker, spin_walker
+from replica.simulate.perceptron import bits
+from replica.simulate.problem import Array
 
 BLOCK = 1 << 20  # entries that a temporary array may hold
 
@@ -22,33 +19,6 @@ BLOCK = 1 << 20  # entries that a temporary array may hold
 def blocks(rows: int, width: int) -> list[slice]:
     step = max(BLOCK // width, 1)
     return [slice(start, min(start + step, rows)) for start in range(0, rows, step)]
-
-
-def refusal(model: Perceptron, algorithm: str) -> str | None:
-    """Why `algorithm` cannot be run on `model`, or None if it can."""
-    if algorithm in ("bp", "rbp", "sa", "exact"):
-        return None
-    if model.alphabet != (-1, 1):
-        lack = "±1 weights"
-    elif model.input_level is not None:
-        lack = "±1 inputs"
-    elif model.constraint == "symmetric" and algorithm != "rsa":
-        lack = "the half-space constraint"
-    else:
-        return None
-    return f"{algorithm} needs {lack}; bp, rbp, sa and exact take every model"
-
-
-def check_model(model: Perceptron) -> None:
-    """Refuse a model that has no instances here."""
-    if model.spherical:
-        raise InputError("weights", "the simulator needs discrete weights, not spherical ones")
-    if not isinstance(model.constraint, str):
-        raise InputError("constraint", "the simulator knows the half-space and the symmetric constraint")
-    if min(np.diff(model.alphabet)) < 1e-3 * max(1e-3, *map(abs, model.alphabet)):
-        raise InputError("weights", "the simulator needs levels at least 1e-6, and 1e-3 of the largest, apart")
-    if abs(model.margin) > 1e9:
-        raise InputError("margin", "the simulator needs a margin between -1e9 and 1e9")
 
 
 def projections(inputs: Array, weights: Array, zero_one: bool) -> Array:
@@ -69,8 +39,8 @@ def gauge(packed: Array, labels: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Patterns:
-    """An instance of `model`. Make one with `Patterns.of`, `random_patterns` or `read_patterns`.
+class Instance:
+    """The patterns of one instance of `model`.
 
     rows: the packed M × N matrix X of label × input, with an input of 0 stored as −1.
     columns: its transpose.
@@ -85,26 +55,6 @@ class Patterns:
     teacher: Array | None = None
     teacher_threshold: float = 0.0
     label_source: str | None = None
-
-    default_algorithm = "rbp"
-
-    @classmethod
-    def of(cls, inputs: ArrayLike, labels: ArrayLike | None = None, model: Perceptron | None = None) -> "Patterns":
-        """From an M × N array and M labels (default +1), each ±1 or 0/1.
-
-        An input of 0 stands for −1, unless the model has an input level, and so a threshold.
-        """
-        model = model or Perceptron()
-        check_model(model)
-        high = _flags("inputs", inputs)
-        if high.ndim != 2 or not high.size:
-            raise InputError(None, f"the inputs must be a matrix with one pattern a row, not of shape {high.shape}")
-        positive = np.ones(len(high), bool) if labels is None else _flags("labels", labels)
-        if positive.shape not in ((len(high),), (len(high), 1), (1, len(high))):
-            raise InputError(None, f"there are {len(high)} patterns, but the labels have shape {positive.shape}")
-        signs = np.where(positive.ravel(), 1, -1).astype(np.int8)
-        rows = gauge(bits.pack(high), signs)
-        return cls(model, rows, bits.transpose(rows, high.shape[1]), signs)
 
     def __repr__(self) -> str:
         return f"<{self.m} patterns of {self.n} inputs>"
@@ -206,34 +156,3 @@ class Patterns:
     def threshold(self, weights: ArrayLike) -> float:
         """The θ at which `errors` counts."""
         return self._verdict(weights)[1] / self.n
-
-    def refusal(self, algorithm: str) -> str | None:
-        return refusal(self.model, algorithm)
-
-    def schedule(self, algorithm: str, loss: str | None = None) -> Schedule:
-        return schedules.default(self, algorithm, loss)
-
-    def messages(self, rng: np.random.Generator) -> Amp:
-        return Amp(self, rng)
-
-    def walker(self, rng: np.random.Generator, loss: str | None = None) -> Any:
-        weights = rng.choice(np.array(self.model.alphabet), self.n)
-        return spin_walker(self, weights, loss) if self.spins else level_walker(self, weights, loss, rng)
-
-
-def _flags(name: str, values: ArrayLike) -> Array:
-    """Where `values`, which must be all ±1 or all 0/1, are 1."""
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        raise InputError(None, f"the {name} have rows of different lengths") from None
-    if array.dtype.kind not in "biuf":
-        raise InputError(None, f"the {name} must be numbers, not {array.dtype.name}")
-    high = array == 1
-    if not (high | (array == 0)).all() and not (high | (array == -1)).all():
-        strangers = np.argwhere(~np.isin(np.atleast_1d(array), (-1, 0, 1)))
-        if not len(strangers):
-            raise InputError(None, f"the {name} must be all ±1 or all 0/1, but hold both 0 and -1")
-        place = tuple(strangers[0].tolist())
-        raise InputError(None, f"the {name} must be ±1 or 0/1, but hold {np.atleast_1d(array)[place]} at {list(place)}")
-    return high

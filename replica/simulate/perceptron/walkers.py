@@ -6,19 +6,17 @@ v is how far the stability lies outside its bounds, and negative within them. Th
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from replica.numerics.jit import inner, jit
-from replica.simulate.amp import Geometry, geometry, project
-from replica.simulate.bits import add_row, dot, padded, total
 from replica.simulate.metropolis import accept, implements, propose
+from replica.simulate.perceptron.amp import Geometry, geometry, project
+from replica.simulate.perceptron.bits import add_row, dot, padded, total
+from replica.simulate.perceptron.instance import Instance
 from replica.simulate.problem import LOSSES, Array
 from replica.simulate.special import HALF, ONE, ZERO, f32, inlined, softplus
-
-if TYPE_CHECKING:
-    from replica.simulate.patterns import Patterns
 
 SHARPNESS = 3.0  # λ
 ERRORS, LINEAR = LOSSES.index("errors"), LOSSES.index("linear")
@@ -31,7 +29,7 @@ class Loss(NamedTuple):
     slope: np.float32
 
 
-def _loss_of(patterns: "Patterns", loss: str | None) -> Loss:
+def _loss_of(patterns: Instance, loss: str | None) -> Loss:
     kind, alphabet = LOSSES.index(loss or LOSSES[0]), patterns.model.alphabet
     step = (alphabet[-1] - alphabet[0]) / (len(alphabet) - 1)
     slope = 1 / step if kind == LINEAR else 4 * SHARPNESS / (step * math.sqrt(patterns.n))
@@ -90,7 +88,7 @@ def _look_up(walker: SpinWalker) -> int:
     return _outside(walker.places, walker.m, walker.low, walker.high)
 
 
-def spin_walker(patterns: "Patterns", weights: Array, loss: str | None) -> SpinWalker:
+def spin_walker(patterns: Instance, weights: Array, loss: str | None) -> SpinWalker:
     n, m, cost = patterns.n, patterns.m, _loss_of(patterns, loss)
     places = padded(m)
     project(geometry(patterns), padded(n, weights / 2), 0.0, places)
@@ -135,7 +133,7 @@ ENERGY, TRIAL_ENERGY, BIAS, TRIAL_BIAS = range(4)  # the places in `reals`
 RANDOM, TRIAL_LEVEL, MOVES = range(3)  # and in `integers`
 
 
-def level_walker(patterns: "Patterns", weights: Array, loss: str | None, rng: np.random.Generator) -> LevelWalker:
+def level_walker(patterns: Instance, weights: Array, loss: str | None, rng: np.random.Generator) -> LevelWalker:
     alphabet, n, m = np.array(patterns.model.alphabet), patterns.n, patterns.m
     walker = LevelWalker(
         weights,

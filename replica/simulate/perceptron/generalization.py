@@ -1,18 +1,17 @@
 """The chance that a student labels a new pattern unlike its teacher, taking both fields as Gaussian (large N)."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from replica.simulate.amp import B
-from replica.simulate.patterns import Patterns
+from replica.simulate.perceptron.amp import Amp
+from replica.simulate.perceptron.instance import Instance
 from replica.simulate.problem import Array
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 
 
-def _disagreement(patterns: Patterns, means: Array, square: float, bias: float) -> float:
+def _disagreement(patterns: Instance, means: Array, square: float, bias: float) -> float:
     """For a student with these `means`, Σ W² = `square`, and the field x·W + `bias` on centred, normalised inputs x."""
     teacher = patterns.teacher
     assert teacher is not None
@@ -28,17 +27,17 @@ def _disagreement(patterns: Patterns, means: Array, square: float, bias: float) 
     return abs(math.erf(a / math.sqrt(2)) - math.erf(b / math.sqrt(2))) / 2 + angle * (_WEIGHTS @ growth) / math.tau
 
 
-def _bias(patterns: Patterns, weights: Array, threshold: float) -> float:
+def _bias(patterns: Instance, weights: Array, threshold: float) -> float:
     return ((patterns.model.input_level or 0.0) * weights.sum() - threshold * patterns.n) / patterns.spread
 
 
-def generalization_error(patterns: Patterns, weights: Array) -> float:
+def generalization_error(patterns: Instance, weights: Array) -> float:
     bias = _bias(patterns, weights, patterns.threshold(weights))
     return float(_disagreement(patterns, weights, float(weights @ weights), bias))
 
 
-def typical_generalization_error(patterns: Patterns, messages: Any) -> float:
+def typical_generalization_error(messages: Amp) -> float:
     """That of a solution drawn uniformly, from BP's converged `messages`."""
     means = messages.means
     square = means @ means + messages.variances.sum()
-    return float(_disagreement(patterns, means, square, messages.state.scalars[B]))
+    return float(_disagreement(messages.patterns, means, square, messages.bias))

@@ -11,11 +11,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from replica.errors import InputError
+from replica.errors import InputError, one_of
 from replica.models.perceptron import Perceptron
 from replica.simulate.files import read_bytes
 from replica.simulate.limits import check_memory, memory
-from replica.simulate.patterns import Patterns
+from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import LABEL_PLACES, Array
 
 LABEL_NAMES = {"label", "labels", "y", "target", "targets", "class", "output", "outputs", "sigma", "σ"}
@@ -206,8 +206,7 @@ def read_patterns(path: str | os.PathLike[str], model: Perceptron | None = None,
         label, y or target, an array y in a .npz, or a first row of M labels above M rows; otherwise it takes none.
         The result's `label_source` says which it was.
     """
-    if labels not in LABEL_PLACES:
-        raise InputError("labels", f"{labels!r} is not one of {', '.join(LABEL_PLACES)}")
+    one_of("labels", labels, LABEL_PLACES)
     contents = io.BytesIO(read_bytes(Path(path), limit=memory() / OVERHEAD))
     try:
         inputs, signs, source = _from_file(contents, labels)

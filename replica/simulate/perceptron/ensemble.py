@@ -6,12 +6,13 @@ from statistics import NormalDist
 
 import numpy as np
 
-from replica.errors import InputError, number
+from replica.errors import InputError
 from replica.models.perceptron import Perceptron
-from replica.simulate import bits, patterns
-from replica.simulate.limits import check_memory, generator, whole
-from replica.simulate.patterns import Patterns
-from replica.simulate.problem import Array, Ensemble, Seed
+from replica.simulate.limits import draw_checked, factor_count
+from replica.simulate.perceptron import bits, patterns
+from replica.simulate.perceptron.instance import blocks, gauge, projections
+from replica.simulate.perceptron.patterns import Patterns
+from replica.simulate.problem import Array, Seed
 
 
 @dataclass(frozen=True)
@@ -30,34 +31,34 @@ class RandomPatterns:
     def refusal(self, algorithm: str) -> str | None:
         return patterns.refusal(self.model, algorithm)
 
-    def memory(self, n: int, alpha: float, algorithm: str) -> float:
+    def memory(self, n: int, alpha: float) -> float:
         """Three packed matrices (the rows, the columns, and a copy for the check), and the vectors."""
         m = alpha * n
         return 3 * (m + bits.WORD) * (n + bits.WORD) / 8 + 200 * (m + n) + 32 * n * len(self.model.alphabet)
 
     def draw(self, n: int, alpha: float, rng: np.random.Generator) -> Patterns:
-        m, teacher, offset = pattern_count(n, alpha), None, 0.0
+        m, teacher, offset = factor_count(n, alpha), None, 0.0
         inputs = self._inputs(m, n, rng)
         if self.model.teacher:
             teacher, offset = self._teacher(n, rng)
             zero_one = self.model.input_level is not None
-            fields = patterns.projections(inputs, teacher, zero_one) - offset
+            fields = projections(inputs, teacher, zero_one) - offset
             # A pattern on the teacher's own boundary has no label, and is drawn again.
             while (tied := np.flatnonzero(abs(fields) < 1e-8 * abs(teacher).max())).size:
                 inputs[tied] = self._inputs(len(tied), n, rng)
-                fields[tied] = patterns.projections(inputs[tied], teacher, zero_one) - offset
+                fields[tied] = projections(inputs[tied], teacher, zero_one) - offset
             positive = fields > 0
         else:
             positive = rng.random(m) < self.model.output_level
         labels = np.where(positive, 1, -1).astype(np.int8)
-        rows = patterns.gauge(inputs, labels)
+        rows = gauge(inputs, labels)
         return Patterns(self.model, rows, bits.transpose(rows, n), labels, teacher, offset / n)
 
     def _inputs(self, m: int, n: int, rng: np.random.Generator) -> Array:
         if self.model.input_level is None:
             return rng.integers(0, 2**64, (m, bits.words(n)), np.uint64)
         inputs = np.empty((m, bits.words(n)), np.uint64)
-        for block in patterns.blocks(m, n):
+        for block in blocks(m, n):
             inputs[block] = bits.pack(rng.random((block.stop - block.start, n)) < self.model.input_level)
         return inputs
 
@@ -71,20 +72,6 @@ class RandomPatterns:
         return teacher, level * teacher.sum() - deviation * NormalDist().inv_cdf(self.model.output_level)
 
 
-def pattern_count(n: int, alpha: float) -> int:
-    if (m := math.floor(alpha * n + 0.5)) < 1:
-        raise InputError("alpha", f"α = {alpha:g} at N = {n} leaves nothing to satisfy")
-    return m
-
-
-def as_ensemble(model: Perceptron | Ensemble | None) -> Ensemble:
-    model = model or Perceptron()
-    return RandomPatterns(model) if isinstance(model, Perceptron) else model
-
-
 def random_patterns(model: Perceptron | None = None, *, n: int, alpha: float, rng: Seed = None) -> Patterns:
     """One random instance of `model` (default: ±1 weights, random labels), with round(αN) patterns."""
-    ensemble = RandomPatterns(model or Perceptron())
-    n, alpha = whole("n", n), number("alpha", alpha, 0, 1e6, ends="(]")
-    check_memory(ensemble.memory(n, alpha, ensemble.default_algorithm))
-    return ensemble.draw(n, alpha, generator(rng))
+    return draw_checked(RandomPatterns(model or Perceptron()), n, alpha, rng)

@@ -1,0 +1,101 @@
+"""One perceptron problem: an `Instance`, with what the algorithms need of it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from replica.errors import InputError
+from replica.models.perceptron import Perceptron
+from replica.simulate.limits import numeric
+from replica.simulate.perceptron import bits, schedules
+from replica.simulate.perceptron.amp import Amp
+from replica.simulate.perceptron.generalization import generalization_error
+from replica.simulate.perceptron.instance import Instance, gauge
+from replica.simulate.perceptron.walkers import level_walker, spin_walker
+from replica.simulate.problem import Array, Row, Schedule
+
+
+def refusal(model: Perceptron, algorithm: str) -> str | None:
+    """Why `algorithm` cannot be run on `model`, or None if it can."""
+    if algorithm in ("bp", "rbp", "sa", "exact"):
+        return None
+    if model.alphabet != (-1, 1):
+        lack = "±1 weights"
+    elif model.input_level is not None:
+        lack = "±1 inputs"
+    elif model.constraint == "symmetric" and algorithm != "rsa":
+        lack = "the half-space constraint"
+    else:
+        return None
+    return f"{algorithm} needs {lack}; bp, rbp, sa and exact take every model"
+
+
+def check_model(model: Perceptron) -> None:
+    """Refuse a model that has no instances here."""
+    if not isinstance(model, Perceptron):
+        raise InputError("model", f"must be a Perceptron, not {model!r}")
+    if model.spherical:
+        raise InputError("weights", "the simulator needs discrete weights, not spherical ones")
+    if not isinstance(model.constraint, str):
+        raise InputError("constraint", "the simulator knows the half-space and the symmetric constraint")
+    if min(np.diff(model.alphabet)) < 1e-3 * max(1e-3, *map(abs, model.alphabet)):
+        raise InputError("weights", "the simulator needs levels at least 1e-6, and 1e-3 of the largest, apart")
+    if abs(model.margin) > 1e9:
+        raise InputError("margin", "the simulator needs a margin between -1e9 and 1e9")
+
+
+class Patterns(Instance):
+    """A problem for `solve`. Make one with `Patterns.of`, `random_patterns` or `read_patterns`."""
+
+    default_algorithm = "rbp"
+
+    @classmethod
+    def of(cls, inputs: ArrayLike, labels: ArrayLike | None = None, model: Perceptron | None = None) -> "Patterns":
+        """From an M × N array and M labels (default +1), each ±1 or 0/1.
+
+        An input of 0 stands for −1, unless the model has an input level, and so a threshold.
+        """
+        model = model or Perceptron()
+        check_model(model)
+        high = _flags("inputs", inputs)
+        if high.ndim != 2 or not high.size:
+            raise InputError(None, f"the inputs must be a matrix with one pattern a row, not of shape {high.shape}")
+        positive = np.ones(len(high), bool) if labels is None else _flags("labels", labels)
+        if positive.shape not in ((len(high),), (len(high), 1), (1, len(high))):
+            raise InputError(None, f"there are {len(high)} patterns, but the labels have shape {positive.shape}")
+        signs = np.where(positive.ravel(), 1, -1).astype(np.int8)
+        rows = gauge(bits.pack(high), signs)
+        return cls(model, rows, bits.transpose(rows, high.shape[1]), signs)
+
+    def measure(self, weights: Array) -> Row:
+        found: Row = {} if self.model.input_level is None else {"threshold": self.threshold(weights)}
+        if self.teacher is not None:
+            found["generalization_error"] = generalization_error(self, weights)
+        return found
+
+    def refusal(self, algorithm: str) -> str | None:
+        return refusal(self.model, algorithm)
+
+    def schedule(self, algorithm: str, loss: str | None = None) -> Schedule:
+        return schedules.default(self, algorithm, loss)
+
+    def messages(self, rng: np.random.Generator) -> Amp:
+        return Amp(self, rng)
+
+    def walker(self, rng: np.random.Generator, loss: str | None = None) -> Any:
+        weights = rng.choice(np.array(self.model.alphabet), self.n)
+        return spin_walker(self, weights, loss) if self.spins else level_walker(self, weights, loss, rng)
+
+
+def _flags(name: str, values: ArrayLike) -> Array:
+    """Where `values`, which must be all ±1 or all 0/1, are 1."""
+    array = numeric(values, f"the {name}")
+    high = array == 1
+    if not (high | (array == 0)).all() and not (high | (array == -1)).all():
+        strangers = np.argwhere(~np.isin(np.atleast_1d(array), (-1, 0, 1)))
+        if not len(strangers):
+            raise InputError(None, f"the {name} must be all ±1 or all 0/1, but hold both 0 and -1")
+        place = tuple(strangers[0].tolist())
+        raise InputError(None, f"the {name} must be ±1 or 0/1, but hold {np.atleast_1d(array)[place]} at {list(place)}")
+    return high
