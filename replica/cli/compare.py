@@ -5,15 +5,14 @@ from typing import Any
 
 import click
 
-from replica.cli.options import Grid, model_options
-from replica.cli.simulate import (
+from replica.cli.options import Grid, model_options, seed_option
+from replica.cli.runs import (
     ALGORITHMS,
     algorithms_option,
     draw,
     grid_options,
     problem_options,
     run_options,
-    seed_option,
     solver_options,
     take_ensembles,
     variant_options,

@@ -3,17 +3,20 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import fields
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
+from replica.cli.output import FORMATS
 from replica.errors import InputError
+from replica.models.perceptron import Perceptron
 
 MAX_POINTS = 1_000_000
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
-MODEL_FIELDS = ("weights", "margin", "constraint", "input_level", "output_level", "mean_weight", "teacher")
 
 Decorator = Callable[[Callable[..., Any]], Any]
 
@@ -105,6 +108,27 @@ def options(*decorators: Decorator) -> Decorator:
     return apply
 
 
+def choice(*names: str) -> click.Choice:
+    return click.Choice(names, case_sensitive=False)
+
+
+def format_option(meaning: str) -> Decorator:
+    return click.option("--format", "format_", type=choice(*FORMATS), help=meaning)
+
+
+alpha_option = click.option(
+    "--alpha", type=Grid(), required=True, help="Patterns per weight: 0.6, 0.6,0.7 or 0.1:0.8:8."
+)
+seed_option = click.option("--seed", type=click.IntRange(min=0), help="Makes the run repeatable.  [default: a new one]")
+constraint_option = click.option(
+    "--constraint",
+    type=choice("half-space", "symmetric"),
+    default="half-space",
+    show_default=True,
+    help="Stability u ≥ κ, or |u| ≤ κ.",
+)
+MARGIN = "κ, the least stability that a pattern must have.  [default: 0]"
+
 model_options = options(
     click.option(
         "--weights",
@@ -112,14 +136,8 @@ model_options = options(
         show_default=True,
         help="The values of a weight: binary (±1), spherical, or a list such as -1,0,1.",
     ),
-    click.option("--margin", type=Grid(), help="κ, the least stability that a pattern must have.  [default: 0]"),
-    click.option(
-        "--constraint",
-        type=click.Choice(["half-space", "symmetric"], case_sensitive=False),
-        default="half-space",
-        show_default=True,
-        help="Stability u ≥ κ, or |u| ≤ κ.",
-    ),
+    click.option("--margin", type=Grid(), help=MARGIN),
+    constraint_option,
     click.option(
         "--input-level", type=Grid(), help="Use 0/1 inputs with this fraction of ones, and a threshold, e.g. 0.1."
     ),
@@ -129,24 +147,21 @@ model_options = options(
 )
 
 output_options = options(
-    click.option(
-        "--format",
-        "format_",
-        type=click.Choice(["table", "csv", "json"], case_sensitive=False),
-        help="How to write the rows.  [default: table; with --out, json for a .json file and otherwise csv]",
-    ),
+    format_option("How to write the rows.  [default: table; with --out, json for a .json file and otherwise csv]"),
     click.option("--out", type=Writable(), help="Save the rows to this file instead of printing them."),
     click.option("--plot", type=Writable(*PLOT_SUFFIXES), help="Draw the rows into this .png, .pdf or .svg file."),
 )
 
 
-def take_models(settings: dict[str, Any]) -> list[Any]:
+def protect(option: str, path: Path | None, *others: Path | None) -> None:
+    """Refuse to write to `path` if the command reads or writes it as one of `others`."""
+    if path and not path.is_char_device() and any(other and other.resolve() == path.resolve() for other in others):
+        raise InputError(option, f"{path} is already in use by this command, and would be overwritten")
+
+
+def take_models(settings: dict[str, Any]) -> list[Perceptron]:
     """Remove the model options from `settings`, and return one `Perceptron` for each point of their grid."""
-    from itertools import product
-
-    from replica.models.perceptron import Perceptron
-
-    given = {name: value for name in MODEL_FIELDS if (value := settings.pop(name, None)) is not None}
+    given = {f.name: value for f in fields(Perceptron) if (value := settings.pop(f.name, None)) is not None}
     axes = [value if isinstance(value, list) else [value] for value in given.values()]
     if math.prod(map(len, axes)) > MAX_POINTS:
         raise InputError(None, f"a grid has at most {MAX_POINTS:,} points")

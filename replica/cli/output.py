@@ -1,4 +1,4 @@
-"""Rows to text: a readable table, CSV or JSON, on stdout or in a file."""
+"""Rows to text: a readable table, CSV or JSON, on stdout or in a file. And plots to files."""
 
 import csv
 import json
@@ -20,14 +20,23 @@ def emit(rows: Sequence[Row], format_: str | None, out: Path | None, columns: Se
     """Write `rows` to `out`, or to stdout. A missing value (None or NaN) is an empty cell, or null."""
     columns = columns or list(dict.fromkeys(column for row in rows for column in row))
     if out is None:
-        _WRITERS[format_ or "table"](rows, columns, sys.stdout)
+        FORMATS[format_ or "table"](rows, columns, sys.stdout)
         return
     try:
         with out.open("w", encoding="utf-8", newline="") as file:
-            _WRITERS[format_ or ("json" if out.suffix.lower() == ".json" else "csv")](rows, columns, file)
+            FORMATS[format_ or ("json" if out.suffix.lower() == ".json" else "csv")](rows, columns, file)
     except OSError as error:
-        _WRITERS[format_ or "csv"](rows, columns, sys.stdout)
+        FORMATS[format_ or "csv"](rows, columns, sys.stdout)
         raise InputError("out", f"cannot write {out}: {error.strerror}; the rows went to stdout") from None
+
+
+def save_plot(ax: Any, path: Path) -> None:
+    from replica.plot.style import save
+
+    try:
+        save(ax, path)
+    except OSError as error:
+        raise InputError("plot", f"cannot write {path}: {error.strerror}") from None
 
 
 def _missing(value: Any) -> bool:
@@ -80,4 +89,4 @@ def _write_table(rows: Sequence[Row], columns: Sequence[str], file: TextIO) -> N
         file.write("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip() + "\n")
 
 
-_WRITERS = {"table": _write_table, "csv": _write_csv, "json": _write_json}
+FORMATS = {"table": _write_table, "csv": _write_csv, "json": _write_json}

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from replica.cli.simulate import solver_options
+from replica.cli.options import choice
+from replica.cli.runs import solver_options
 
 SATISFIABLE, UNKNOWN = 10, 0
 PER_LINE = 10
@@ -14,7 +15,7 @@ PER_LINE = 10
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option(
     "--algorithm",
-    type=click.Choice(["fbp", "edmc", "rbp", "sa"], case_sensitive=False),
+    type=choice("fbp", "edmc", "rbp", "sa"),
     help="Focusing BP, Monte Carlo on the local entropy, reinforced BP, or annealing.  [default: fbp, then sa]",
 )
 @solver_options
@@ -33,7 +34,7 @@ def sat(file: Path, algorithm: str | None, effort: float, seed: int | None) -> i
     from replica.simulate.sat.dimacs import read_dimacs
     from replica.simulate.solving import check_options, solve
 
-    check_options([], effort, None, None)
+    check_options([], effort)
     formula, seed = read_dimacs(file), seed_of(seed)
     click.echo(f"c {formula.n} variables, {formula.m} clauses, seed {seed}")
     if (formula.starts[1:] == formula.starts[:-1]).any():

@@ -1,107 +1,22 @@
-"""`replica simulate`, and the options that it shares with `solve`, `compare` and `sat`."""
+"""`replica simulate`: algorithms on random instances."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from replica.cli.options import Grid, model_options, options, output_options, take_models
-from replica.errors import InputError
-from replica.simulate.problem import LOSSES
-
-ALGORITHMS = """\b
-Algorithms (those marked * take every model; the rest need ±1 weights and inputs):
-  rbp *       reinforced belief propagation: the fastest, and the default
-  bp *        belief propagation: counts the solutions, and does not seek one
-  fbp         focusing BP, on coupled replicas
-  edmc        Monte Carlo on the local entropy
-  sa *, rsa   simulated annealing, plain and replicated
-  rsgd        replicated stochastic gradient descent
-  sbpi, cpr   online rules on hidden integer states
-  stochastic  gradient ascent on the means of stochastic synapses
-  exact *     enumeration: counts the solutions, for N up to about 30
-"""
-
-seed_option = click.option(
-    "--seed", type=click.IntRange(min=0), help="Makes the run repeatable.  [default: a new one, reported]"
+from replica.cli.options import model_options
+from replica.cli.runs import (
+    ALGORITHMS,
+    algorithms_option,
+    draw,
+    grid_options,
+    problem_options,
+    run_options,
+    solver_options,
+    take_ensembles,
+    variant_options,
 )
-
-solver_options = options(
-    click.option(
-        "--effort",
-        type=float,
-        default=1.0,
-        show_default=True,
-        help="Multiplies the steps allowed before giving up. Raise it near a threshold, e.g. 10.",
-    ),
-    seed_option,
-)
-
-variant_options = options(
-    click.option(
-        "--loss",
-        type=click.Choice(LOSSES, case_sensitive=False),
-        help="The energy that sa and rsa anneal.  [default: cross-entropy for sa, linear for rsa]",
-    ),
-    click.option("--replicas", type=int, help="y, the number of coupled copies.  [default: 5 for rsa, 7 for rsgd]"),
-)
-
-problem_options = options(
-    click.option(
-        "--problem",
-        type=click.Choice(["perceptron", "sat"], case_sensitive=False),
-        default="perceptron",
-        show_default=True,
-        help="Random patterns, or random K-SAT with α clauses a variable.",
-    ),
-    click.option("--k", type=int, help="Literals in a clause, with --problem sat, e.g. 4."),
-)
-
-algorithms_option = click.option("--algorithm", help="One or several, e.g. rbp,sa.  [default: rbp; for sat, fbp]")
-
-
-def grid_options(sizes: str | None, samples: int, sizes_help: str = "N, the number of weights.") -> Any:
-    return options(
-        click.option("--n", type=Grid(), default=sizes, show_default=True, help=sizes_help),
-        click.option("--alpha", type=Grid(), required=True, help="Patterns per weight: 0.6, 0.6,0.7 or 0.5:0.8:7."),
-        click.option("--samples", default=samples, show_default=True, help="Random instances at each N and α."),
-    )
-
-
-run_options = options(
-    click.option("--jobs", default=1, show_default=True, help="Processes to use; -1 for every core."),
-    click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster there, e.g. tcp://node1:8786."),
-    output_options,
-    click.option("--overwrite", is_flag=True, help="Start afresh, instead of resuming or refusing an existing --out."),
-)
-
-
-def take_ensembles(settings: dict[str, Any]) -> list[Any]:
-    """Remove the options of the problem and the model from `settings`, and return the models that they name."""
-    from replica.models.perceptron import Perceptron
-
-    problem, k, models = settings.pop("problem", "perceptron"), settings.pop("k", None), take_models(settings)
-    if problem == "perceptron":
-        if k is not None:
-            raise InputError("k", "only --problem sat has clauses")
-        return models
-    if k is None:
-        raise InputError("k", "--problem sat needs the number of literals in a clause, e.g. --k 4")
-    if models != [Perceptron()]:
-        raise InputError("problem", "sat takes none of the perceptron's model options")
-    from replica.simulate.sat.formula import KSat
-
-    return [KSat(k)]
-
-
-def draw(name: str, rows: list[dict[str, Any]], path: Path | None) -> None:
-    """Save the plot of `rows` that `replica.plot.simulation` has under `name`, if one was asked for."""
-    if path is not None:
-        import pandas as pd
-
-        from replica.plot import simulation, style
-
-        style.save(getattr(simulation, name)(pd.DataFrame(rows)), path)
 
 
 @click.command(epilog=ALGORITHMS)

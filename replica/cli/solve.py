@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from replica.cli.options import Writable, take_models
+from replica.cli.options import MARGIN, Writable, choice, constraint_option, format_option, protect, take_models
 from replica.cli.output import emit
-from replica.cli.simulate import ALGORITHMS, solver_options, variant_options
+from replica.cli.runs import ALGORITHMS, solver_options, variant_options
 from replica.errors import InputError
 from replica.simulate.problem import LABEL_PLACES
 
@@ -27,7 +27,7 @@ def _write_weights(path: Path, weights: list[float]) -> None:
 @click.option("--keep-best", is_flag=True, help="Save the best weights even if they still make errors.")
 @click.option(
     "--labels",
-    type=click.Choice(LABEL_PLACES, case_sensitive=False),
+    type=choice(*LABEL_PLACES),
     default="auto",
     show_default=True,
     help="Where the labels are: the first or last column, the first row, or none (all +1). auto finds a column named "
@@ -37,24 +37,15 @@ def _write_weights(path: Path, weights: list[float]) -> None:
 @solver_options
 @variant_options
 @click.option("--weights", default="binary", show_default=True, help="The values of a weight, e.g. -1,0,1.")
-@click.option("--margin", type=float, help="κ, the least stability that a pattern must have.  [default: 0]")
-@click.option(
-    "--constraint",
-    type=click.Choice(["half-space", "symmetric"], case_sensitive=False),
-    help="Stability u ≥ κ, or |u| ≤ κ.  [default: half-space]",
-)
+@click.option("--margin", type=float, help=MARGIN)
+@constraint_option
 @click.option(
     "--input-level",
     type=float,
     help="Take the inputs as 0/1, with about this fraction of ones, and find a threshold too. Otherwise 0 means -1.",
 )
 @click.option("--mean-weight", type=float, help="Fix that threshold at input level × mean weight.")
-@click.option(
-    "--format",
-    "format_",
-    type=click.Choice(["table", "csv", "json"], case_sensitive=False),
-    help="How to write the summary.  [default: table]",
-)
+@format_option("How to write the summary.  [default: table]")
 @click.option("--out", type=Writable(), help="Save the summary to this file instead of printing it.")
 def solve(
     file: Path, weights_out: Path | None, keep_best: bool, format_: str | None, out: Path | None, **settings: Any
@@ -71,9 +62,8 @@ def solve(
     from replica.simulate.limits import seed_of
     from replica.simulate.perceptron.reading import read_patterns
 
-    for option, path, others in (("weights_out", weights_out, [file]), ("out", out, [file, weights_out])):
-        if path and any(other and other.resolve() == path.resolve() and not path.is_char_device() for other in others):
-            raise InputError(option, f"{path} is already in use by this command")
+    protect("weights_out", weights_out, file)
+    protect("out", out, file, weights_out)
     patterns = read_patterns(file, take_models(settings)[0], labels=settings.pop("labels"))
     if patterns.label_source == "none" and click.get_current_context().params["labels"] == "auto":
         click.echo("replica: no labels found, so all are +1; if a column holds them, add --labels last", err=True)

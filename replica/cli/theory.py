@@ -6,13 +6,11 @@ from typing import Any
 
 import click
 
-from replica.cli.options import Grid, model_options, options, output_options, take_models
-from replica.cli.output import emit
+from replica.cli.options import Grid, alpha_option, choice, model_options, options, output_options, take_models
+from replica.cli.output import emit, save_plot
 from replica.errors import InputError
+from replica.theory.names import THRESHOLDS
 
-alpha_option = click.option(
-    "--alpha", type=Grid(), required=True, help="Patterns per weight: 0.6, 0.6,0.7 or 0.1:0.8:50."
-)
 beta_option = click.option(
     "--beta", type=Grid("inf"), help="Inverse temperature: a violated pattern weighs exp(−β), not 0."
 )
@@ -26,7 +24,7 @@ reference_margin_option = click.option(
     type=Grid("max"),
     help="The reference's own margin, or max for the largest that has solutions.",
 )
-REFERENCES = click.Choice(["free", "solution"], case_sensitive=False)
+REFERENCES = choice("free", "solution")
 
 
 def rsb_option(default: str) -> Any:
@@ -38,7 +36,7 @@ common_options = options(
     click.option("--tolerance", type=float, default=1e-8, show_default=True, help="Absolute error to reach."),
     click.option(
         "--solver",
-        type=click.Choice(["broyden", "damped"], case_sensitive=False),
+        type=choice("broyden", "damped"),
         default="broyden",
         show_default=True,
         help="Accelerate the fixed-point map, or iterate it plainly.",
@@ -91,9 +89,9 @@ def answer(question: str, format_: str | None, out: Path | None, plot: Path | No
         click.echo(f"replica: interrupted; the first {len(found)} rows are kept", err=True)
         return 130
     if plot:
-        from replica.plot import style, theory
+        from replica.plot import theory
 
-        style.save(getattr(theory, f"plot_{question}")(plan.frame(found, columns), model=models[0]), plot)
+        save_plot(getattr(theory, f"plot_{question}")(plan.frame(found, columns), model=models[0]), plot)
     return int(any(row["status"] == rows.FAILED for row in found))
 
 
@@ -172,9 +170,7 @@ def stochastic(**settings: Any) -> int:
 
 
 @click.command()
-@click.argument(
-    "name", type=click.Choice(["capacity", "dense", "instability", "spinodal", "overlap-gap"], case_sensitive=False)
-)
+@click.argument("name", type=choice(*THRESHOLDS))
 @click.option("--y", type=Grid(), help="For overlap-gap: the number of replicas.  [default: 2]")
 @click.option("--groups", type=Grid(), help="For overlap-gap: this many groups of y replicas, at two distances.")
 @click.option("--reference", type=REFERENCES, help="For dense: any configuration, or only solutions.  [default: free]")
@@ -199,7 +195,7 @@ def threshold(**settings: Any) -> int:
 @click.command()
 @click.option(
     "--over",
-    type=click.Choice(["margin", "levels", "output-level", "temperature"], case_sensitive=False),
+    type=choice("margin", "levels", "output-level", "temperature"),
     required=True,
     help="What varies. Levels are 0, 1, … with --weights 0,1, and otherwise spread over [−1, 1].",
 )
@@ -217,12 +213,13 @@ def phase_diagram(**settings: Any) -> int:
     """
     # --over margin --margin 0:1:5 says the same as --values.
     varied = settings["over"].replace("-", "_")
-    own = settings.pop(varied)
-    settings["values"] = settings["values"] or own
+    if own := settings.pop(varied):
+        if settings["values"]:
+            raise InputError(varied, "it says the same as --values here; give only one of them")
+        settings["values"] = own
     if varied == "margin":
         settings["margin"] = [1.0]  # valid for every constraint, and replaced by each of the values
     for name in ("levels", "temperature"):
         if settings.pop(name, None):
             raise InputError(name, f"it needs --over {name}")
-    settings["values"] = settings["values"] or own
     return answer("phase_diagram", **settings)

@@ -1,13 +1,14 @@
 """`replica train` and `replica predict`: deep networks of stochastic binary synapses."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from replica.cli.options import Decorator, Grid, Writable, options, output_options
-from replica.cli.output import emit
+from replica.cli.options import Decorator, Grid, Writable, choice, options, output_options, protect, seed_option
+from replica.cli.output import emit, save_plot
 from replica.errors import InputError
 from replica.simulate.deep.settings import LIKELIHOODS, OPTIMIZERS, Settings
 
@@ -21,13 +22,8 @@ data_option = click.option(
 
 def _setting(name: str, meaning: str, choices: tuple[str, ...] = ()) -> Decorator:
     default = getattr(Settings, name.replace("-", "_"))
-    kind = click.Choice(choices, case_sensitive=False) if choices else None
+    kind = choice(*choices) if choices else None
     return click.option(f"--{name}", type=kind, default=default, show_default=True, help=meaning)
-
-
-def _protect(out: Path | None, *inputs: Path | None) -> None:
-    if out and any(path and path.resolve() == out.resolve() for path in inputs):
-        raise InputError("out", f"the rows would overwrite {out}, which holds the data or the checkpoint")
 
 
 setting_options = options(
@@ -64,7 +60,7 @@ setting_options = options(
 @click.command()
 @data_option
 @setting_options
-@click.option("--seed", type=click.IntRange(0), help="Makes the run repeatable.  [default: a new one]")
+@seed_option
 @click.option("--checkpoint", type=Writable(".npz"), help="Save the run in this new .npz file after every epoch.")
 @click.option("--resume", type=click.Path(path_type=Path), help="Go on from this checkpoint, with its settings.")
 @output_options
@@ -80,11 +76,9 @@ def train(context: click.Context, /, format_: str | None, out: Path | None, plot
     Example:
       replica train --data mnist --epochs 20 --checkpoint net.npz --plot learning.png
     """
-    from dataclasses import asdict
-
     from replica.simulate.deep.training import Training
 
-    _protect(out, given["data"], given["checkpoint"], given["resume"])
+    protect("out", out, given["data"], given["checkpoint"], given["resume"])
     typed = {
         name: value for name, value in given.items() if context.get_parameter_source(name) != ParameterSource.DEFAULT
     }
@@ -96,10 +90,9 @@ def train(context: click.Context, /, format_: str | None, out: Path | None, plot
         if training.rows:
             emit(training.rows, format_, out)
         if training.rows and plot:
-            from replica.plot.style import save
             from replica.plot.training import plot_learning_curve
 
-            save(plot_learning_curve(training.history), plot)
+            save_plot(plot_learning_curve(training.history), plot)
 
 
 @click.command()
@@ -109,7 +102,7 @@ def train(context: click.Context, /, format_: str | None, out: Path | None, plot
     "--flip", type=Grid(), help="Give the test error with these fractions of synapses flipped, e.g. 0:0.3:16."
 )
 @click.option("--samples", default=3, show_default=True, help="Random choices of the flipped synapses to average over.")
-@click.option("--seed", type=click.IntRange(0), help="Makes the flips repeatable.  [default: a new one]")
+@seed_option
 @output_options
 @click.pass_context
 def predict(
@@ -138,24 +131,20 @@ def predict(
     from replica.simulate.deep.network import READOUTS
     from replica.simulate.limits import seed_of
 
-    _protect(out, checkpoint, data)
+    protect("out", out, checkpoint, data)
     if plot and flip is None:
         raise InputError("plot", "draws the error against --flip, which is missing")
     network, examples = load_network(checkpoint), read_examples(data, labelled=flip is not None)
     if flip is None:
         columns = {"label": examples.labels} | {name: network.predict(examples.inputs, name) for name in READOUTS}
         known = {name: column.tolist() for name, column in columns.items() if column is not None}
-        emit(
-            [{"example": i} | {name: known[name][i] for name in known} for i in range(len(examples.inputs))],
-            format_,
-            out,
-        )
+        rows = [{"example": i} | {name: known[name][i] for name in known} for i in range(len(examples.inputs))]
+        emit(rows, format_, out)
         return
     context.params["seed"] = seed = seed_of(seed)
     curve = network.flip_curve(examples, flip, samples=samples, rng=seed)
     emit(curve.to_dict("records"), format_, out)  # type: ignore[arg-type]
     if plot:
-        from replica.plot.style import save
         from replica.plot.training import plot_flip_curve
 
-        save(plot_flip_curve(curve), plot)
+        save_plot(plot_flip_curve(curve), plot)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.theory import checks, curves
+from replica.theory.names import THRESHOLDS
 from replica.theory.plan import Curve, Models, Options, Plan, axis, grid, method_of
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 Values = ArrayLike | Sequence[float | str]  # numbers, and words such as "auto"
-THRESHOLDS = ("capacity", "dense", "instability", "spinodal", "overlap-gap")
 _PROFILE = ("local_entropy", "gamma")
 
 

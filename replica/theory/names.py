@@ -1,0 +1,3 @@
+"""Names that the command line offers too. This file imports nothing, so that `--help` need not load numba."""
+
+THRESHOLDS = ("capacity", "dense", "instability", "spinodal", "overlap-gap")
