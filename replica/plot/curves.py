@@ -43,7 +43,8 @@ def numbers(rows: pd.DataFrame, column: str) -> np.ndarray:
     return np.where(np.isfinite(values), values, math.nan)
 
 
-def _setting(column: str, value: Any, digits: int) -> str:
+def setting(column: str, value: Any, digits: int = 8) -> str:
+    """A value with its symbol, for a legend."""
     if pd.isna(value):
         value = math.inf if column == "beta" else "none"
     if isinstance(value, float):
@@ -58,7 +59,7 @@ def split(table: pd.DataFrame, columns: Sequence[str]) -> list[Curve]:
     groups = [rows for _, rows in table.groupby(list(columns), sort=False, dropna=False)]
     groups.sort(key=lambda rows: [np.nan_to_num(numbers(rows[:1], name)[0], nan=math.inf) for name in columns])
     for digits in (4, 8, 17):
-        labels = [", ".join(_setting(name, rows[name].iloc[0], digits) for name in columns) for rows in groups]
+        labels = [", ".join(setting(name, rows[name].iloc[0], digits) for name in columns) for rows in groups]
         if len(set(labels)) == len(labels):
             break
     return [Curve(*pair) for pair in zip(labels, groups, strict=True)]

@@ -14,6 +14,7 @@ from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.plot import curves, style
 from replica.plot.curves import Family, numbers
+from replica.theory import api
 from replica.theory.rows import NO_SOLUTION
 
 _INSET = (0.68, 0.11, 0.29, 0.27)
@@ -33,8 +34,6 @@ def as_asked(table: pd.DataFrame, parameters: Sequence[str]) -> pd.DataFrame:
 
 def dense_threshold(table: pd.DataFrame, drawn: Family, model: Perceptron | None) -> float | None:
     """The α at which these curves break up, if they are those of the densest regions and lie on both sides of it."""
-    from replica.theory.api import threshold
-
     external = numbers(table, "external_entropy")
     densest = np.nanmax(abs(external), initial=0) < 1e-6 and "beta" not in table and "reference_margin" not in table
     if (drawn.x, drawn.varying) != ("distance", ["alpha"]) or not densest:
@@ -42,7 +41,7 @@ def dense_threshold(table: pd.DataFrame, drawn: Family, model: Perceptron | None
     if model is None and any(name in table for name in curves.MODEL):
         return None
     try:
-        found = threshold("dense", model, reference="solution" if "reference_q" in table else "free")["alpha"].iloc[0]
+        found = api.threshold("dense", model, reference="solution" if "reference_q" in table else "free").alpha.iloc[0]
     except InputError:
         return None
     return found if table["alpha"].min() < found < table["alpha"].max() else None
@@ -67,7 +66,7 @@ def draw(ax: Axes, table: pd.DataFrame, drawn: Family, threshold: float | None =
     if logarithmic and ax.get_yscale() != "linear" and _vacant(ax, table):
         _linear_inset(ax, table, drawn, colours)
     # On logarithmic axes the corner above the bound is free. Elsewhere the legend may have to cover the line at zero.
-    place = {"loc": "upper left"} if logarithmic else {"frameon": True, "edgecolor": "none", "framealpha": 0.9}
+    place = {"loc": "upper left"} if logarithmic else style.COVERING
     curves.legend(ax, table, title=title, **place)
 
 

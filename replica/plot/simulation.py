@@ -7,31 +7,25 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from replica.plot.style import LEGEND, axes, caption, colour, symbol
+from replica.plot.curves import setting, varying
+from replica.plot.style import COVERING, LEGEND, axes, caption, colour
 
 MARKERS = "osD^vP<>X"
 POINTS: dict[str, Any] = {"markersize": 4.5, "capsize": 2, "elinewidth": 0.8, "linewidth": 1}
-MODEL = ("k", "weights", "margin", "constraint", "input_level", "output_level", "mean_weight", "teacher")
-SYMBOLS = {"n": "N", "k": "K"}
-
-
-def _varying(table: pd.DataFrame, columns: tuple[str, ...]) -> list[str]:
-    return [name for name in (*columns, *MODEL) if name in table and table[name].nunique(dropna=False) > 1]
 
 
 def _describe(row: pd.Series, columns: list[str]) -> str:
-    return ", ".join(
-        row[name] if name == "algorithm" else f"{SYMBOLS.get(name, symbol(name))} = {row[name]}" for name in columns
-    )
+    return ", ".join(row[name] if name == "algorithm" else setting(name, row[name]) for name in columns)
 
 
 def _series(table: pd.DataFrame, *columns: str) -> Iterator[tuple[str, dict[str, Any], pd.DataFrame]]:
     """For each curve: its label, its style, and its rows. The colour follows the first of `columns` that varies."""
-    named = list(dict.fromkeys(["algorithm", *(varying := _varying(table, columns))]))
-    leading = table[(varying or named)[0]].astype(str)
+    differing = varying(table, (*columns, "k"))
+    named = list(dict.fromkeys(["algorithm", *differing]))
+    hues = pd.factorize(table[(differing or named)[0]], use_na_sentinel=False)[0]
     used: dict[int, int] = {}
-    for _, rows in table.groupby(named, sort=False, dropna=False):
-        hue = list(leading.unique()).index(str(rows[leading.name].iloc[0]))
+    for _, rows in table.assign(hue=hues).groupby(named, sort=False, dropna=False):
+        hue = rows["hue"].iloc[0]
         used[hue] = used.get(hue, -1) + 1
         marker = MARKERS[(hue + used[hue] // 2) % len(MARKERS)]
         style = {"color": colour(hue), "marker": marker, "mfc": None if used[hue] % 2 else "none"}
@@ -40,8 +34,8 @@ def _series(table: pd.DataFrame, *columns: str) -> Iterator[tuple[str, dict[str,
 
 def _legend(ax: Axes, table: pd.DataFrame, *columns: str, place: Any = "best") -> Axes:
     """Those of `columns` that all curves share make the title."""
-    title = _describe(table.iloc[0], [name for name in columns if name not in _varying(table, columns)])
-    ax.legend(title=title, loc=place, **LEGEND | {"frameon": True, "edgecolor": "none", "framealpha": 0.9})
+    title = _describe(table.iloc[0], [name for name in columns if name not in varying(table, columns)])
+    ax.legend(title=title, loc=place, **LEGEND | COVERING)
     return ax
 
 
@@ -78,14 +72,8 @@ def plot_entropy_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes
         quantities.append(("generalization_error", "generalization_error_theory", "--", "generalization error, RS"))
     ordered = table.assign(load=_load(table)).sort_values("load")
     for measured, theory, dashes, name in quantities:
-        ax.plot(
-            ordered["load"],
-            ordered[theory],
-            "k" + dashes,
-            marker="_" * (table["alpha"].nunique() == 1),
-            linewidth=1,
-            label=name,
-        )
+        marker = "_" * (table["alpha"].nunique() == 1)
+        ax.plot(ordered["load"], ordered[theory], "k" + dashes, marker=marker, linewidth=1, label=name)
         for label, style, rows in _series(table, "algorithm", "n"):
             if measured != "entropy":
                 label, style = f"{label}, generalization", style | {"marker": "x"}

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's palette, which colour-blind readers can tell apart; its yellow is too pale for lines.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small", "alignment": "left"}
+COVERING: dict[str, Any] = {"frameon": True, "edgecolor": "none", "framealpha": 0.9}  # for a legend that hides a line
 
 # A column's name in a legend, and on an axis.
 _NAMES = {
@@ -20,6 +21,8 @@ _NAMES = {
     "margin": ("κ", "margin κ"),
     "reference_margin": ("reference margin", "margin of the reference"),
     "norm": ("q*", "norm q* of the means"),
+    "n": ("N", "N"),
+    "k": ("K", "literals in a clause K"),
     "y": ("y", "replicas y"),
     "levels": ("levels", "number of synaptic states"),
     "output_level": ("output level", "output level (fraction of positive labels)"),

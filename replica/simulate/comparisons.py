@@ -72,7 +72,7 @@ def compare_entropy(
     tasks = []
     for size in listed("n", [int(21 / bits) | 1, 4001] if n is None else n):
         small = number("n", size) * bits <= math.log2(EXACT_BY_DEFAULT)
-        tasks += plan(model, algorithm or ("exact" if small else "bp"), size, alpha, samples)
+        tasks += plan(model, ("exact" if small else "bp") if algorithm is None else algorithm, size, alpha, samples)
     if any(task.algorithm not in ("exact", "bp") for task in tasks):
         raise InputError("algorithm", "only exact and bp count solutions")
     loads = _loads(tasks)
@@ -184,7 +184,9 @@ def compare_threshold(
     one half. A perceptron also gets the theory's `dense`, `overlap_gap` and `capacity`. `options` are the effort,
     loss and replicas of `solve`.
     """
-    tasks = plan(model or Perceptron(), algorithm, n, alpha, samples, **options)
+    tasks = plan(model, algorithm, n, alpha, samples, **options)
+    if len({task.ensemble for task in tasks}) > 1:
+        raise InputError("model", "this comparison takes one model at a time")
     rows, lines, summary = perform(tasks, rng, jobs, scheduler, resume), {}, []
     if isinstance(ensemble := tasks[0].ensemble, RandomPatterns):
         names = ("dense", "overlap-gap", "capacity")
@@ -194,11 +196,10 @@ def compare_threshold(
             place | {"samples": len(group), "solved": sum(row["solved"] for row in group)}
             for place, group in _groups(runs, "algorithm", "n", "alpha", "m")
         ]
-        fit = crossing(*zip(*((p["m"] / p["n"], p["solved"], p["samples"]) for p in points), strict=True))
+        counts = [(point["m"] / point["n"], point["solved"], point["samples"]) for point in points]
+        half, earliest, latest = crossing(*zip(*counts, strict=True))
         for point in points:
             low, high = binomial_interval(point["solved"], point["samples"])
             point |= {"success": point["solved"] / point["samples"], "success_low": low, "success_high": high}
-            summary.append(
-                point | dict(zip(("threshold", "threshold_low", "threshold_high"), fit, strict=True)) | lines
-            )
+            summary.append(point | {"threshold": half, "threshold_low": earliest, "threshold_high": latest} | lines)
     return _table(tasks, summary, rows[0]["seed"])

@@ -206,3 +206,9 @@ def test_the_commands(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().err == "replica: data.npz is not a checkpoint of `replica train`\n"
     assert main(["predict", "net.npz", "--data", "data.npz", "--out", "net.npz"]) == 2
     assert load_network("net.npz").weights.widths == (30, 31, 3)
+
+
+@pytest.mark.parametrize("data", [(*DATA[:3], None), DATA[:2], DATA[:3], 7])
+def test_incomplete_arrays_are_refused_before_any_training(data):
+    with pytest.raises(InputError, match="give a path"):
+        Training(data, **SMALL)

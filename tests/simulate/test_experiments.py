@@ -11,9 +11,12 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 from replica import InputError, Perceptron
 from replica.cli.main import main
+from replica.plot.simulation import plot_runs
+from replica.simulate.comparisons import compare_threshold
 from replica.simulate.experiments import experiment
 from replica.simulate.perceptron.ensemble import random_patterns
 
@@ -112,6 +115,29 @@ def test_json_a_grid_of_models_and_a_plot(run, tmp_path):
     assert (tmp_path / "runs.png").stat().st_size > 5000
 
 
+def test_models_with_and_without_a_setting_are_plotted_and_never_pooled():
+    models, grid = [Perceptron(), Perceptron(input_level=0.3)], {"n": 31, "alpha": [0.3, 0.5], "rng": 1}
+    ax = plot_runs(experiment(models, **grid), Figure().add_subplot())
+    assert ax.get_legend_handles_labels()[1] == ["rbp, input level = none", "rbp, input level = 0.3"]
+    with pytest.raises(InputError, match="one model"):
+        compare_threshold(models, **grid)
+    with pytest.raises(InputError, match="must be a Perceptron"):
+        experiment("binary", **grid)
+
+
+@pytest.mark.parametrize(
+    "line", ["entropy --alpha 0.5", "simulate --n 31 --alpha 0.5", "compare entropy --n 9 --alpha 0.5 --samples 2"]
+)
+def test_a_plot_that_cannot_be_written_gets_one_line(run, monkeypatch, line):
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Figure, "savefig", full)
+    code, output, message = run(f"{line} --plot a.png")
+    assert (code, message) == (2, "replica: --plot: cannot write a.png: No space left on device\n")
+    assert "alpha" in output
+
+
 def test_solve_writes_a_solution_and_nothing_else(run, tmp_path):
     patterns = random_patterns(n=200, alpha=0.5, rng=1)
     np.savez("easy.npz", X=patterns.inputs, y=patterns.labels)
@@ -141,6 +167,7 @@ def test_solve_writes_a_solution_and_nothing_else(run, tmp_path):
         ("simulate --alpha 0.6 --scheduler no-such-protocol://", "--scheduler"),
         ("compare entropy --alpha 0.6 --algorithm sa", "only exact and bp"),
         ("compare threshold --alpha 0.6 --margin 0,1", "one model"),
+        ("phase-diagram --over margin --margin 0,1 --values 2", "only one of them"),
         ("solve missing.csv", "No such file"),
     ],
 )
