@@ -35,7 +35,8 @@ def _smooth_until(x: float, level: Outline, ellipse: float) -> float:
 def thin(nodes: Array, level: Outline, wanted: bool, rule: int) -> tuple[Array, Indices]:
     """The knots for these rows of nodes and weights; and for each run and for the end, its first node and first knot.
 
-    No run crosses a kink, which is a node of weight 0. Unless thinning is `wanted`, the knots are the nodes.
+    The nodes need only roughly ascend. No run crosses a kink, which is a node of weight 0. Unless thinning is `wanted`,
+    the knots are the nodes.
     """
     x, ellipse = nodes[0], math.cosh(cutoff(rule) / 22)
     knots, runs = np.empty(len(x)), np.empty((len(x) + 1, 2), np.int64)
