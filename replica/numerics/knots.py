@@ -12,23 +12,13 @@ from numpy.polynomial import chebyshev, legendre
 
 from replica.numerics.jit import VECTORISE, inner
 from replica.numerics.layout import Outline
-from replica.numerics.quadrature import Array, cutoff
+from replica.numerics.quadrature import Array, clear_width, cutoff
 from replica.numerics.transitions import Indices
 
 _ORDER = 16
 _UNIT = legendre.leggauss(_ORDER)[0]
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_UNIT, _ORDER - 1))  # from values at the knots to Chebyshev's series
 _TRANSPOSED = _TO_SERIES.T.copy()
-
-
-@inner(_nrt=False, fastmath=True)
-def _smooth_until(x: float, level: Outline, ellipse: float) -> float:
-    """The end of the longest interval from x that has no singularity within an ellipse this many times as long."""
-    width = 1e300
-    for i in range(len(level.place)):
-        ahead = level.place[i] - x
-        width = min(width, ellipse * math.sqrt(ahead**2 + level.reach[i] ** 2) - ahead)
-    return x + 2 * width / (ellipse**2 - 1)
 
 
 @inner
@@ -43,7 +33,7 @@ def thin(nodes: Array, level: Outline, wanted: bool, rule: int) -> tuple[Array, 
     first = count = run = 0
     while first < len(x):
         last = first + 1 if wanted else len(x)
-        end = _smooth_until(x[first], level, ellipse) if nodes[1, first] else x[first]
+        end = x[first] + (clear_width(x[first], level.place, level.reach, ellipse) if nodes[1, first] else 0.0)
         top = x[first]
         while last < len(x) and x[first] < x[last] < end and nodes[1, last]:
             top, last = max(top, x[last]), last + 1

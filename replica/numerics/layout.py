@@ -100,7 +100,7 @@ def _edge(table: Array, above: int, h: float, budget: float, side: int) -> float
 
 
 @inner
-def _windows(rows: Array, fields: Array, budgets: Array, tilts: tuple[float, float, float]) -> Array:
+def windows_of(rows: Array, fields: Array, budgets: Array, tilts: tuple[float, float, float]) -> Array:
     """For each outer field, the interval of positions outside which its integrand is negligible. Both ends ascend.
 
     `rows` is the envelope of the outer level. `tilts` are the strengths that turn a field of the leaf into the position
@@ -158,7 +158,7 @@ def lay_out(
     budgets = np.empty(len(fields))
     for i in range(len(fields)):
         budgets[i] = variance * depths[i]
-    ends = _windows(above, fields, budgets, (level.laid, level.tilt, tilt))
+    ends = windows_of(above, fields, budgets, (level.laid, level.tilt, tilt))
     widest = np.empty(len(level.place))
     for i in range(len(widest)):
         c = level.rows[i, CURVATURE]

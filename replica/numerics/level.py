@@ -4,15 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from replica.numerics.jit import inner
 from replica.numerics.lanes import LANES, larger, largest_of, load, store, total_of
-from replica.numerics.layout import Outline, _windows, outline
+from replica.numerics.layout import Outline, outline, windows_of
 from replica.numerics.quadrature import Array, cutoff
 from replica.numerics.sketch import CURVATURE, FIELD, REACH, envelope, sketch
 from replica.numerics.special import LOG_ROOT_TWO_PI, decay
-from replica.numerics.transitions import spans
+from replica.numerics.transitions import Indices, spans
 from replica.numerics.trapezoid import trapezoid
 
 # The first rows of a level's table. The caller fills F, A and W, and may have rows of its own from OWN on.
@@ -30,7 +29,7 @@ def survey(leaf: Any, low: float, high: float, m: float, variance: float, rule: 
 @inner
 def shared_table(
     rows: Array, level: Outline, fields: Array, depths: Array, variance: float, precision: float, height: int
-) -> tuple[Array, NDArray[np.int64]]:
+) -> tuple[Array, Indices]:
     """A table of this height, whose nodes serve all the ascending fields of a `survey`, and the span of each.
 
     A field's integrand is followed down to exp(−depth). The table ends with LANES nodes of no weight, and on failure
@@ -42,7 +41,7 @@ def shared_table(
         shape[2, i] = math.sqrt(variance / max(1 - level.tilt * rows[i, CURVATURE], 1.0))
     for i in range(len(fields)):
         budgets[i] = variance * depths[i]
-    windows = _windows(level.rows, fields, budgets, (0.0, 0.0, level.tilt))
+    windows = windows_of(level.rows, fields, budgets, (0.0, 0.0, level.tilt))
     nodes = trapezoid(windows, shape[0], shape[1], shape[2], precision, 0.0)
     size = nodes.shape[1]
     table = np.zeros((height, size + LANES))

@@ -102,15 +102,15 @@ def fill(ends: Array, rule: int) -> Array:
     return nodes
 
 
-@inner(fastmath=True)
-def _clear_width(x: float, place: Array, reach: Array) -> float:
-    """The widest panel from x whose ellipse holds none of the singularities at place ± i·reach."""
+@inner(_nrt=False, fastmath=True)
+def clear_width(x: float, place: Array, reach: Array, ellipse: float) -> float:
+    """The widest panel from x with no singularity, at place ± i·reach, in an ellipse this many times as long."""
     width = 1e300
     for i in range(len(place)):
         ahead = place[i] - x
-        clear = _ELLIPSE * math.sqrt(ahead * ahead + reach[i] * reach[i]) - ahead
+        clear = ellipse * math.sqrt(ahead * ahead + reach[i] * reach[i]) - ahead
         width = clear if clear < width else width
-    return width * 2 / (_ELLIPSE**2 - 1)
+    return width * 2 / (ellipse**2 - 1)
 
 
 @inner
@@ -144,7 +144,7 @@ def panels(windows: Array, place: Array, reach: Array, widest: Array, holes: Arr
             while row + 2 < len(place) and place[row + 1] <= x:
                 row += 1
             limit = min(stop, holes[hole, 0]) if hole < len(holes) else stop
-            width = min(shrink(rule) * min(_clear_width(x, place, reach), widest[row]), limit - x)
+            width = min(shrink(rule) * min(clear_width(x, place, reach, _ELLIPSE), widest[row]), limit - x)
             ahead = row + 1
             while ahead + 1 < len(place) and place[ahead] < x + width:
                 width = min(width, max(shrink(rule) * widest[ahead], place[ahead] - x))

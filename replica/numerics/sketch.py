@@ -12,10 +12,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from replica.numerics.jit import inner
 from replica.numerics.quadrature import Array, shrink
+from replica.numerics.transitions import Indices
 
 # The columns of a sketch. JUMP is 1 where the maximiser jumps from this row to the next.
 FIELD, VALUE, SLOPE, CURVATURE, REACH, JUMP = range(6)
@@ -125,7 +125,7 @@ def envelope(leaf: Any, rows: Array, tilt: float) -> Array:
 
 
 @inner(_nrt=False)
-def _maximisers(leaf: Any, rows: Array, tilt: float, kept: Array, hull: NDArray[np.int64], room: Array) -> int:
+def _maximisers(leaf: Any, rows: Array, tilt: float, kept: Array, hull: Indices, room: Array) -> int:
     size = count = 0
     for i in range(len(rows)):
         if i and rows[i - 1, JUMP]:  # the two rows of a corner are one vertex

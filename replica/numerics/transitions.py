@@ -7,7 +7,7 @@ from replica.numerics.jit import VECTORISE, inner
 from replica.numerics.quadrature import Array
 
 Indices = NDArray[np.int64]
-_LANES = 16  # what a vectorised loop takes at once. A remainder costs it more than a whole further step
+_STRIDE = 16  # what a vectorised loop takes at once. A remainder costs it more than a whole further step
 
 
 @inner
@@ -34,22 +34,9 @@ def window(span: Indices, i: int) -> tuple[np.uint64, np.uint64, np.uint64]:
 def pad(span: Indices, size: int) -> None:
     """Widen each window to a whole number of vectors, as far as `size` nodes allow."""
     for i in range(len(span) - 1):
-        length = min((span[i, 1] - span[i, 0] + _LANES - 1) // _LANES * _LANES, size)
+        length = min((span[i, 1] - span[i, 0] + _STRIDE - 1) // _STRIDE * _STRIDE, size)
         first = min(max((span[i, 0] + span[i, 1] - length) // 2, 0), size - length)
         span[i, 0], span[i, 1], span[i + 1, 2] = first, first + length, span[i, 2] + length
-
-
-@inner(fastmath=True)
-def exponent(h: float, x: Array, f: Array, m: float, variance: float, out: Array) -> float:
-    """Put m f(x) − (x − h)²/2Δ into `out`, less its largest value, which is returned."""
-    middle = len(x) // 2
-    x0, f0, precision, peak = x[middle], f[middle], 0.5 / variance, -1e300
-    for i in range(len(x)):
-        out[i] = m * (f[i] - f0) - (x[i] - x0) * (x[i] + x0 - 2 * h) * precision
-        peak = out[i] if out[i] > peak else peak
-    for i in range(len(x)):
-        out[i] -= peak
-    return peak + m * f0 - (x0 - h) ** 2 * precision
 
 
 @inner(fastmath=VECTORISE)

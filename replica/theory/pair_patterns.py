@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from replica.models.patterns import HIGH, STEEPEST, PatternLeaf
 from replica.numerics.jit import inner, jit
@@ -16,6 +15,7 @@ from replica.numerics.quadrature import ROUGH_RULE, Array, cutoff
 from replica.numerics.recursion import gate_weights
 from replica.numerics.sketch import FIELD, JUMP
 from replica.numerics.tabulated import Tabulated, tabulate
+from replica.numerics.transitions import Indices
 from replica.numerics.trapezoid import gaussian_trapezoid, precision_of
 from replica.theory.pair_moments import MAX_SCANS, MOMENTS, Moments, Outer
 
@@ -157,7 +157,7 @@ def pattern_moments(
 
 @inner(_nrt=False)
 def _add_fields(
-    total: Array, leaf: BothLeaf, plane: _Plane, gap: float, fields: Array, table: Array, span: NDArray[np.int64]
+    total: Array, leaf: BothLeaf, plane: _Plane, gap: float, fields: Array, table: Array, span: Indices
 ) -> None:
     """Add to the `Moments` the fields h of one s, given as rows of values and weights."""
     for i in range(table.shape[1] - LANES):

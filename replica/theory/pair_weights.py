@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from replica.models.weights import DiscreteLeaf
 from replica.numerics.jit import inner, jit
@@ -14,6 +13,7 @@ from replica.numerics.leaf import POLE
 from replica.numerics.level import ODDS, OWN, A, F, W, X, mean_under, posterior, shared_table, survey
 from replica.numerics.quadrature import ROUGH_RULE, Array, cutoff
 from replica.numerics.special import decay
+from replica.numerics.transitions import Indices
 from replica.numerics.trapezoid import even_trapezoid, gaussian_trapezoid, precision_of
 from replica.theory.pair_moments import MAX_SCANS, MOMENTS, Outer
 
@@ -97,7 +97,7 @@ def _given(solutions: _Solutions, z: Array, rule: int) -> Array:
 
 
 @inner(_nrt=False)
-def _merge(solutions: _Solutions, z: Array, depth: float, fields: Array, order: NDArray[np.int64]) -> bool:
+def _merge(solutions: _Solutions, z: Array, depth: float, fields: Array, order: Indices) -> bool:
     """Rows of all the references' fields, ascending, and of their depths; and the `order` in which they are given."""
     count, heads = len(solutions.shifts), order[fields.shape[1] :]
     for i in range(fields.shape[1]):
@@ -116,7 +116,7 @@ def _merge(solutions: _Solutions, z: Array, depth: float, fields: Array, order: 
 
 @inner(_nrt=False)
 def _integrate(
-    solutions: _Solutions, fields: Array, order: NDArray[np.int64], table: Array, span: NDArray[np.int64], given: Array
+    solutions: _Solutions, fields: Array, order: Indices, table: Array, span: Indices, given: Array
 ) -> None:
     gap, narrowing, y, tilt = solutions.gap, solutions.narrowing, solutions.y, solutions.level.tilt
     for i in range(table.shape[1] - LANES):
