@@ -217,7 +217,7 @@ class Branch:
             z = _hold(self.system, last.z + step * heading)
             if z is not None and largest(z - last.z) < 3 and (new := _node(self.system, z, heading)):
                 self._step, self._leaps = self._miss, self._leaps - 1
-                return new
+                return new if new.tangent @ last.tangent > -0.95 else None  # or noise has turned it round
         return None
 
     def _index(self, coordinate: float) -> int | None:

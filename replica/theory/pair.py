@@ -24,29 +24,32 @@ from replica.numerics.quadrature import ROUGH_RULE, Array
 from replica.numerics.roots import rising_root
 from replica.numerics.system import POSITIVE, Scale, State, System, real
 from replica.theory.pair_moments import Moments
-from replica.theory.pair_overlaps import SCALES, Overlaps, apart, outer_of
+from replica.theory.pair_overlaps import SCALES, Overlaps, apart, bias_of, outer_of
 from replica.theory.pair_patterns import Gate, pattern_moments
 from replica.theory.pair_sphere import sphere_moments
 from replica.theory.pair_weights import weight_moments
 from replica.theory.sides import Sides
 
 _TIE = 1e-6
+# The external entropy may reach zero only at an immense y, or never. Its ratio to y bounds what a larger y could still
+# change, so past _LARGE_Y the search ends where that ratio is down to _UNSPENT.
+_LARGE_Y, _UNSPENT = 1e5, 2e-9
 _NO_TEACHER = np.zeros((3, 1))
 # What the patterns' side depends on, besides the overlaps.
-_FELT = ("y", *(whose + name for whose in ("", "reference_") for name in ("R", "bias", "margin", "beta")))
+_FELT = ("y", *(whose + name for whose in ("", "reference_") for name in ("bias", "margin", "beta")))
 
 
 def over_labels(
-    sides: Sides, leaves: list[tuple[PatternLeaf, PatternLeaf]], overlaps: Overlaps, state: State, rule: int
+    sides: Sides, leaves: list[tuple[PatternLeaf, PatternLeaf]], overlaps: Overlaps, y: float, rule: int
 ) -> Array:
     """The patterns' `Moments` over the labels, each with its two leaves; and then the derivatives by the two biases."""
-    outer, y, total = overlaps.outer, max(state["y"], 0.0), np.zeros(len(Moments._fields) + 2)
+    outer, total = overlaps.outer, np.zeros(len(Moments._fields) + 2)
     outer = outer._replace(stray=max(outer.stray, (1e-12 * outer.variance + 1e-300) * sides.teacher))
     for (share, sign, teacher_bias), (reference, solution) in zip(sides.labels, leaves, strict=True):
         gate = Gate(0.0, 0.0, math.inf, 1.0)
         if sides.teacher:
-            along, _, deviation = sides.gate(state["R"], outer.variance, teacher_bias)
-            slant = (state["reference_R"] - outer.tracking * state["R"]) / math.sqrt(outer.stray)
+            along, _, deviation = sides.gate(overlaps.R, outer.variance, teacher_bias)
+            slant = overlaps.stray_R / math.sqrt(outer.stray)
             gate = Gate(along, slant if outer.variance else 0.0, teacher_bias, deviation)
         part = share * pattern_moments(reference, solution, outer, overlaps.slope, overlaps.gap, y, gate, rule)
         total[:-2] += part
@@ -69,7 +72,7 @@ class Pair:
         self.sides, self.reference, self.auto, self.centred = sides, reference, auto, centred
         self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
         shared = sides.scales
-        self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("R", "bias", "field")}
+        self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("bias", "field")}
         self.scales |= {"gamma": gamma, "y": real(1.0), "stiffness": real(1.0), "bias_excess": shared["bias"]}
         self.scales["reference_stiffness"] = POSITIVE if sides.model.spherical else real(1.0)
 
@@ -78,7 +81,7 @@ class Pair:
         """Each unknown, and its equation."""
         sides, names = self.sides, ["gap1", "V", "slope_excess", "residual"]
         names += ["untaught" if sides.teacher else "q0", "tracking_excess", "stray"] * (not self.centred)
-        names += ["R", "reference_R"] * sides.teacher + ["bias_excess", "reference_bias"] * sides.biased
+        names += ["R", "stray_R"] * sides.teacher + ["bias_excess", "reference_bias"] * sides.biased
         names += ["field"] * (sides.model.input_level is not None)
         names += ["reference_field"] * (sides.model.mean_weight is not None)
         pairs = {name: name for name in names} | {"gamma": "distance"}
@@ -86,7 +89,7 @@ class Pair:
             pairs["stiffness"] = "norm_defect"
         if self.reference.norm is not None:
             pairs["reference_stiffness"] = "reference_norm_defect"
-        return pairs | ({"y": "external_entropy"} if self.auto else {})
+        return pairs | ({"y": "spare_references"} if self.auto else {})
 
     def system(self, state: State, parameter: str | None = None) -> System:
         return System(self, state, self.pairs, parameter)
@@ -94,8 +97,7 @@ class Pair:
     def __call__(self, state: State, rule: int) -> State:
         sides, y, gamma, mean = self.sides, max(state["y"], 0.0), state["gamma"], self.sides.model.mean_weight
         given = Overlaps.of_unknowns(state, sides.overlap(state) if sides.teacher else state["q0"], sides.variance)
-        bias = state["reference_bias"] + apart(state["distance"], sides.variance) * state["bias_excess"]
-        state = state | {"bias": bias}
+        state = state | {"bias": bias_of(state, sides.variance)}
         *averages, reference_force, force = self._patterns(given, tuple([state[name] for name in _FELT]), rule).tolist()
         hats = Moments._make([state["alpha"] * moment for moment in averages])
 
@@ -111,10 +113,9 @@ class Pair:
 
         V, D, q0 = weights.curvature, weights.variance_w, weights.ww
         found = Overlaps.of_weights(weights).unknowns(weights.cost / 4, sides.variance)
-        found |= {"R": weights.teacher_w, "reference_R": weights.teacher_a}
-        found["untaught"] = q0 - weights.teacher_w**2 / sides.power
+        found["reference_R"], found["untaught"] = weights.teacher_a, q0 - weights.teacher_w**2 / sides.power
         found |= {"Q": q0 + D + V, "reference_Q": weights.aa + weights.variance_a, "reference_q": weights.aa}
-        found |= {"S0": weights.aw, "S": weights.aw + weights.covariance, "field_now": field, "bias": bias}
+        found |= {"S0": weights.aw, "S": weights.aw + weights.covariance, "field_now": field, "bias": state["bias"]}
         if sides.biased:
             found |= self._biases(state, Moments._make(averages), reference_force, force)
         # With a threshold, the mean weight is the reference's, or both are the given one.
@@ -140,6 +141,7 @@ class Pair:
         external = weights.surprise + hats.surprise + hats.aa * given.residual / 2 + found["reference_loss"]
         found["local_entropy"] = local + external / y if self.auto else local
         found["external_entropy"], found["energy"] = external, hats.cost
+        found["spare_references"] = external - _UNSPENT * y**3 / (y * y + _LARGE_Y**2)
         found["replicon"] = 1 - hats.curvature_squared * weights.curvature_squared
         return found
 
@@ -156,7 +158,7 @@ class Pair:
             )
             for _, sign, _ in sides.labels
         ]
-        return over_labels(sides, leaves, overlaps, state, rule)
+        return over_labels(sides, leaves, overlaps, max(state["y"], 0.0), rule)
 
     def _biases(self, state: State, patterns: Moments, reference_force: float, force: float) -> State:
         """A step of each bias towards the zero of its force."""

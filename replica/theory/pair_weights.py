@@ -115,9 +115,7 @@ def _merge(solutions: _Solutions, z: Array, depth: float, fields: Array, order: 
 
 
 @inner(_nrt=False)
-def _integrate(
-    solutions: _Solutions, fields: Array, order: Indices, table: Array, span: Indices, given: Array
-) -> None:
+def _integrate(solutions: _Solutions, fields: Array, order: Indices, table: Array, span: Indices, given: Array) -> None:
     gap, narrowing, y, tilt = solutions.gap, solutions.narrowing, solutions.y, solutions.level.tilt
     for i in range(table.shape[1] - LANES):
         point = solutions.leaf.point_at(table[X, i])

@@ -6,22 +6,25 @@ The action is that of `pair`. Each curve starts at a small γ, where reference a
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from operator import itemgetter
 
 from replica.numerics.continuation import FOLD, Branch, Path
 from replica.numerics.solver import Method, Solution
 from replica.numerics.start import settle
-from replica.numerics.system import NEGATIVE, POSITIVE, State, real
+from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
 from replica.theory.decoupled import MEMBER, tightest
-from replica.theory.equilibrium import Equilibrium
+from replica.theory.equilibrium import MAJORITY, Equilibrium
 from replica.theory.pair import Pair
 from replica.theory.pair_moments import Outer
-from replica.theory.pair_overlaps import Overlaps, apart
+from replica.theory.pair_overlaps import SCALES, Overlaps, apart, bias_of
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD, Profile
 from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
 
+_NO_REFERENCE = "there is no solution to serve as the reference"
 _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
 
 
@@ -75,9 +78,8 @@ class SolutionReference(Profile):
     def _pair(self, sign: int, auto: bool) -> Pair:
         """With a sign, γ keeps it and may become tiny; with 0, it may pass through zero."""
         scale = {1: POSITIVE, -1: NEGATIVE, 0: real(0.3 / self.typical.values["V"])}[sign]
-        return Pair(
-            self.sides, self.source.sides, scale, auto, abs(self.typical.values["q0"]) < 1e-11 * self.sides.variance
-        )
+        centred = abs(self.typical.values["q0"]) < 1e-11 * self.sides.variance
+        return Pair(self.sides, self.source.sides, scale, auto, centred)
 
     def _guess(self, gamma: float) -> State:
         """Typical solutions and a typical reference, which γ has only begun to correlate."""
@@ -90,10 +92,26 @@ class SolutionReference(Profile):
             math.copysign(math.sqrt(0.5 * own["V"] / gap), gamma),
             min(V + own["V"], self.sides.farthest) / 4,
         )
-        guess |= Overlaps(Outer(typical["q0"], tracking, 0.0), gap, slope, own["V"] / 2, V).unknowns(distance, variance)
+        outer, R = Outer(typical["q0"], tracking, 0.0), typical["R"]
+        guess |= Overlaps(outer, gap, slope, own["V"] / 2, V, R, own["R"] - tracking * R).unknowns(distance, variance)
         guess["bias_excess"] = (guess["bias"] - guess["reference_bias"]) / apart(distance, variance)
         guess |= {"gamma": gamma, "y": 0.0}
         return guess if self.sides.discrete else guess | {"stiffness": 1 / V}
+
+    def _at_gamma(self, state: State, auto: bool) -> System:
+        return self._pair(0, auto).system(state).exchange("gamma", "distance")
+
+    def _unweighted(self, gamma: float) -> State | None:
+        """The solution at y = 0 and a weak coupling."""
+        state = self._guess(gamma)
+        system = self._at_gamma(state, False)
+        # Whole steps of the map leave the reference as it is. The biases wait, as a soft constraint barely holds them.
+        names = {*SCALES, "V", "q0", "untaught", "R", "distance"} & {*system.names}
+        with suppress(ArithmeticError, ValueError):
+            for _ in range(5):
+                found = system.map(state, 0)
+                state |= {name: found[name] for name in names}
+        return settle(system, state, sweeps=0, persist=False)
 
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""
@@ -104,33 +122,32 @@ class SolutionReference(Profile):
         unit /= 1 if isinstance(self.y, str) else 1 + self.y / 3
         ends = []
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
-            guess = self._guess(share * unit)
-            system = self._pair(sign, False).system(guess).exchange("gamma", "distance")
-            if not ((state := settle(system, guess, sweeps=6, persist=False)) and self._barely_coupled(state)):
+            if not ((state := self._unweighted(share * unit)) and self._barely_coupled(state)):
                 continue
             if self.y:
-                branch = Branch(system.at(state, "y"), state, +1, miss=0.12, max_nodes=60)
-                state = self._reweighted(sign, branch)
+                branch = Branch(self._at_gamma(state, False).at(state, "y"), state, +1, miss=0.12, max_nodes=60)
+                state = self._reweighted(branch)
                 ends.append(branch.end)
             if state:
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
                 return Path(*systems, state, partial(self._stop, sign, abs(state["gamma"])), _RETREAT)
+        if self.source.sides.discrete and self.reference.values["entropy"] < 0:
+            return no_solution(_NO_REFERENCE)
         if ends.count(FOLD) > 1:
             return no_solution("at any weak coupling, the branch of typical references folds back before this y")
         return failed(NO_START)
 
-    def _reweighted(self, sign: int, branch: Branch) -> State | None:
+    def _reweighted(self, branch: Branch) -> State | None:
         """The solution at the wanted y, on a branch that starts from the typical references at y = 0."""
         if not isinstance(self.y, str):
             return (found := branch.solve(self.y, Method(1e-6))) and found.state | {"y": self.y}
-        state = branch.cross(lambda values: values["external_entropy"])
-        return state and settle(self._pair(sign, True).system(state).exchange("gamma", "distance"), state, 0)
+        state = branch.cross(itemgetter("spare_references"))
+        return state and settle(self._at_gamma(state, True), state, sweeps=0)
 
     def _barely_coupled(self, state: State) -> bool:
         """The same γ occurs again at small distances, and a runaway bias solves its equation too."""
-        typical = self.typical.values
-        bias = state["reference_bias"] + apart(state["distance"], self.sides.variance) * state["bias_excess"]
+        typical, bias = self.typical.values, bias_of(state, self.sides.variance)
         return state["V"] > 0.6 * typical["V"] and abs(bias - typical["bias"]) < math.sqrt(typical["Q"])
 
     def _stop(self, sign: int, coupling: float, values: State, direction: int) -> str | None:
@@ -146,7 +163,8 @@ class SolutionReference(Profile):
             return None
         y, V = end["m1"] - 1, end["V"]
         state = end | {f"reference_{name}": value for name, value in end.items()}
-        state |= Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V).unknowns(V / 2, self.sides.variance)
+        alike = Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V, end["R"])
+        state |= alike.unknowns(V / 2, self.sides.variance)
         state |= {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}
         system = self._pair(0, True).system(state, "distance")
         return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
@@ -154,9 +172,10 @@ class SolutionReference(Profile):
     @cached_property
     def middle(self) -> float:
         """The distance between a reference and the solutions when nothing couples them."""
-        guess = self._guess(1e-7 / self.sides.variance)
-        system = self._pair(1, False).system(guess).exchange("gamma", "distance")
-        return self.typical.values["V"] / 2 if self.alike else (settle(system, guess, sweeps=6) or guess)["distance"]
+        if self.alike:
+            return self.typical.values["V"] / 2
+        gamma = 1e-7 / self.sides.variance
+        return (self._unweighted(gamma) or self._guess(gamma))["distance"]
 
     def _fades_before(self, branch: Branch, distance: float) -> bool:
         """Whether γ, which ends linearly in the distance, plainly vanishes before it. That spares the last nodes."""
@@ -179,7 +198,9 @@ class SolutionReference(Profile):
         if not isinstance(self.reference, Solution):
             return self.reference | {"note": f"for the reference, {self.reference['note']}"}
         if self.auto and self.reference.values["entropy"] <= 0:
-            return no_solution("there is no solution to serve as the reference")
+            return no_solution(_NO_REFERENCE)
+        if self.sides.runs_away(self.typical.values):
+            return no_solution(MAJORITY)
         if self.alpha == 0 and (self.auto or not self.sides.discrete):
             return self.at_bound()
         if abs(distance - self.middle) < 1e-6 * self.middle:
@@ -199,6 +220,8 @@ class SolutionReference(Profile):
             return failed() if branch.reaches(distance) else self.past_the_end(branch, inwards)
         solution = max(filter(None, solutions), key=lambda each: self._weight(each.values))
         values = solution.values
+        if self.auto:  # the value at the true zero lies between ∂Φ/∂y and Φ/y
+            solution = solution._replace(error=solution.error + max(values["external_entropy"], 0.0) / values["y"])
         found = self.results(values, values["y"]) | {"replicon": values["replicon"]}
         if not self.source.sides.discrete:
             del found["external_entropy"]

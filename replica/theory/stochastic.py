@@ -100,7 +100,7 @@ class Stochastic(Equilibrium):
             return solution
         sides, values = self.sides, solution.values
         rule = (self.method.tolerance < 1e-8) + (self.method.tolerance < 1e-10)
-        overlaps, taught = self._signs(values, rule)
+        overlaps = self._signs(values, rule)
         biases = [sign * values["bias"] for _, sign, _ in sides.labels]
         counting = {"margin": values["margin"], "beta": 0.0}  # a leaf with β = 0 counts violations, and weighs nothing
         leaves = [
@@ -112,17 +112,17 @@ class Stochastic(Equilibrium):
             )
             for bias in biases
         ]
-        state = {"R": values["R"], "reference_R": taught, "y": values["beta"]}
-        clipped = Moments._make(over_labels(sides, leaves, overlaps, state, rule)[:-2].tolist()).reference_cost
+        clipped = Moments._make(over_labels(sides, leaves, overlaps, values["beta"], rule)[:-2].tolist()).reference_cost
         found = {"free_entropy": values["phi"], "clipped_error": clipped}
         if sides.teacher:
+            taught = overlaps.outer.tracking * overlaps.R + overlaps.stray_R
             found["generalization_error"] = sides.generalization_error(values["R"], self.norm, values["bias"])
             found["clipped_generalization_error"] = sides.generalization_error(taught, 1.0, values["bias"])
         found |= {name: values[name] for name in ("replicon", "q0", *self.hierarchy.reported)}
         return judged(found, solution.error, self.method.tolerance, {})
 
-    def _signs(self, values: State, rule: int) -> tuple[Overlaps, float]:
-        """The overlaps of the clipped weights sign(m), as a reference, with the means; and with the teacher."""
+    def _signs(self, values: State, rule: int) -> Overlaps:
+        """The overlaps of the clipped weights sign(m), as a reference, and of the means."""
         A, deviation, R_hat = values["A"], math.sqrt(values["q_hat"]), values["R_hat"]
         (means, prior), signs = self.sides.choices(A, 8 * deviation + abs(R_hat), rule)
         z, weights = even_trapezoid(max(1.25, 1.5 * math.sqrt(max(A, 0.0))) / (deviation + 1e-9), rule)
@@ -137,4 +137,5 @@ class Stochastic(Equilibrium):
         tracking = shared / q0 if q0 > 1e-12 else 0.0
         outer = Outer(max(q0, 0.0), tracking, own - tracking * shared)
         taught = float(shares @ (np.repeat(teachers, len(z)) * sign))
-        return Overlaps(outer, V, covariance / V, 1 - own - covariance**2 / V, V), taught
+        residual, R = 1 - own - covariance**2 / V, values["R"]
+        return Overlaps(outer, V, covariance / V, residual, V, R, taught - tracking * R)
