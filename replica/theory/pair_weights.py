@@ -179,7 +179,9 @@ def _switches(
     ahead, behind, passed = smooth, smooth, False
     for r in range(references.shape[1]):
         step, lag = references[_VALUE, r] - references[_VALUE, top], peak - _log_odds(references, given, field, r)
-        blur = (POLE + 1.2 * abs(step) * math.sqrt(outer.stray)) * (1.0 if abs(r - top) < 2 else 1.5)
+        blur = POLE + 1.2 * abs(step) * math.sqrt(outer.stray)
+        if abs(r - top) > 1 and peak - _log_odds(references, given, field, (r + top) // 2) < lag / 2:
+            blur *= 1.5  # the references between them take over first
         way, pull = math.sqrt(lag * lag + blur * blur), deviation * y * (given[r, _MEAN] - given[top, _MEAN])
         rate = deviation * outer.tracking * step + pull
         bend = given[r, _CURVATURE] - given[top, _CURVATURE] + y * (given[r, _VARIANCE] - given[top, _VARIANCE])

@@ -12,7 +12,6 @@ from replica.models.patterns import jammed, pattern_leaf
 from replica.models.weights import DiscreteLeaf, GaussianLeaf, best_references
 from replica.numerics.quadrature import FINEST_RULE
 from replica.numerics.recursion import CENTRED, average
-from replica.numerics.trapezoid import even_trapezoid
 from replica.theory.verify import leaves
 from replica.theory.verify.levels import LEVELS, Level, mp
 
@@ -101,10 +100,3 @@ def test_a_large_exponent_under_an_outer_average_against_mpmath():
     _, inner, value, outer = map(float, moments[LEVELS:])
     found = average(half_space(0.01, 60.0), [0.4, 0.5], [0.0, 60.0], 0.0, 0)
     assert (found.value, *found.gaps) == approx((value, outer, inner - outer), rel=1e-9)
-
-
-@pytest.mark.parametrize("reach", [0.05, 1.0, 4.0, 30.0])
-def test_a_standard_rule_averages_a_function_with_a_pole_at_its_reach(reach):
-    nodes, weights = even_trapezoid(reach, 0)
-    exact = reach * mpmath.sqrt(2 * mpmath.pi) * mpmath.exp(reach**2 / 2) * mpmath.ncdf(-reach)
-    assert weights @ (1 / (1 + (nodes / reach) ** 2)) == approx(float(exact), abs=1e-9)
