@@ -171,7 +171,9 @@ class Branch:
         new = self._advance(last) or self._leap(last)
         if new and new.tangent[-1] * last.tangent[-1] < 0 and abs(last.tangent[-1] - new.tangent[-1]) > 1e-5:
             fold = locate(self.system, last, new, lambda node: node.tangent[-1], 1e-7)
-            if fold or not self._through_folds:  # a turn at a corner has no place where the tangent vanishes
+            if fold is None and (beyond := self._leap(last)):  # no fold, but a tangent that a corner has spoilt
+                new = beyond
+            else:
                 self._append(fold)
             self.end = self.end or (None if self._through_folds else FOLD)
         if not self.end:
