@@ -15,6 +15,7 @@ import numpy as np
 
 from replica.numerics.continuation import Path
 from replica.numerics.quadrature import Array
+from replica.numerics.solver import Solution
 from replica.numerics.start import settle
 from replica.numerics.system import POSITIVE, State
 from replica.theory.breaking import Broken, deepen, first_step
@@ -22,8 +23,8 @@ from replica.theory.centring import CENTRING_LOAD, middle
 from replica.theory.counting import bound, trial_bound
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.profile import PLATEAU, Profile
-from replica.theory.rows import SATURATED, Row, failed, no_solution
+from replica.theory.profile import BOUND, PLATEAU, Profile
+from replica.theory.rows import FAILED, SATURATED, Row, failed, no_solution
 
 CEILING = "ceiling"  # the end of a branch that meets the ceiling of the symmetric constraint
 
@@ -144,14 +145,34 @@ class Coupled(Profile):
     def _on(self, path: Path | None, distance: float) -> Row:
         if path is None:
             return failed("no start was found")
-        if not (branch := path.towards(distance)).reaches(distance):
-            return self.past_the_end(branch, inwards=False)
-        if (solution := branch.solve(distance, self.method)) is None:
-            return failed()
-        hierarchy = branch.system.map
+        hierarchy = (branch := path.towards(distance)).system.map
         assert isinstance(hierarchy, Hierarchy)
-        broken = Broken(hierarchy, solution)
-        for _ in range(self.rsb - hierarchy.depth + self.hierarchy.depth):
+        if not branch.reaches(distance):
+            end = self.past_the_end(branch, inwards=False)
+            detour = end["status"] == FAILED and hierarchy is self.hierarchy and self.infinite
+            solution = (detour and self._from_larger_load(distance)) or end
+        else:
+            solution = branch.solve(distance, self.method) or failed()
+        return self._judge(Broken(hierarchy, solution)) if isinstance(solution, Solution) else solution
+
+    @cached_property
+    def _loaded(self) -> list["Coupled"]:
+        return [Coupled(self.equilibrium, load, self.y, 0) for load in self.larger_loads()]
+
+    def _from_larger_load(self, distance: float) -> Solution | Row | None:
+        """Come down in α, instead of passing a distance at which two kinds of centre tie."""
+        for loaded in self._loaded:
+            if loaded.path is None:
+                continue
+            if start := (branch := loaded.path.towards(distance)).solve(distance, self.method):
+                if lowered := self.lowered(loaded.hierarchy, start):
+                    return lowered
+            elif (end := loaded.past_the_end(branch, inwards=False)).get("local_entropy") is BOUND:
+                return end
+        return None
+
+    def _judge(self, broken: Broken) -> Row:
+        for _ in range(self.rsb - broken.hierarchy.depth + self.hierarchy.depth):
             broken = deepen(broken, self.method)
         sides, values = self.sides, broken.solution.values
         names = ["free_entropy"] * (not self.infinite) + ["local_entropy", "external_entropy", "pull"]

@@ -8,7 +8,7 @@
 
 import math
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from operator import itemgetter
 from typing import Self
 
@@ -168,9 +168,7 @@ class FreeReference(FreePaths):
     @cached_property
     def _loaded(self) -> list["FreeReference"]:
         """The same curve at larger loads, where it stays clear of the bound."""
-        full = self.equilibrium.crossing("entropy")
-        loads = [share * (full["alpha"] if full else 10 * self.alpha) for share in (0.6, 0.8, 0.9, 0.4)]
-        return [FreeReference(self.equilibrium, load, self.y, self.rsb) for load in loads if load > self.alpha]
+        return [FreeReference(self.equilibrium, load, self.y, self.rsb) for load in self.larger_loads()]
 
     def _from_larger_load(self, distance: float) -> Found | None:
         """Come down in α, at this distance, instead of passing one where the best kinds of reference weight tie.
@@ -183,30 +181,9 @@ class FreeReference(FreePaths):
                 if found.get("local_entropy") is BOUND:
                     return found
                 continue
-            hierarchy, start = found
-            branch = Branch(hierarchy.system(start.state, "alpha"), start.state, -1, partial(self.stop, inwards=False))
-            if solution := branch.solve(self.alpha, self.method):
-                return hierarchy, solution
-            if (deficit := self._vanishing_deficit(branch)) < 1e-6:
-                return self.at_bound(deficit)
+            if lowered := self.lowered(*found):
+                return (found[0], lowered) if isinstance(lowered, Solution) else lowered
         return None
-
-    def _vanishing_deficit(self, branch: Branch) -> float:
-        """How far below the bound a branch in α would be at this α, if it ends with that deficit falling as 1/m or 1/δ.
-
-        The logarithm of the deficit then falls ever faster, so its last slope gives an upper bound.
-        """
-        if len(branch.nodes) < 2:
-            return math.inf
-        last, name = branch.nodes[-1], "m1" if "m1" in branch.system.names else "softness"
-        deficit = abs(self._below_bound(last.values))
-        if branch.end == BOUND:
-            return deficit
-        if deficit > 1e-3 or deficit * last.values[name] > 100 or last.values[name] < 1e4 or last.tangent[-1] > 0:
-            return math.inf
-        rate = last.tangent[branch.system.names.index(name)] / -last.tangent[-1]
-        to_go = last.z[-1] - self.sides.scales["alpha"].encode(self.alpha)
-        return deficit * math.exp(-max(rate, 0.0) * max(to_go, 0.0))
 
     def _merged(self, branch: Branch | None, distance: float, unbroken: Self | None = None) -> Row:
         """The row from y = ∞ with no breaking, for a distance past the `branch` with a solved exponent, if it has one.

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,15 +11,17 @@ from replica.numerics.continuation import FOLD, LOST, Branch
 from replica.numerics.quadrature import Array
 from replica.numerics.solver import ROUNDING, Solution
 from replica.numerics.system import State
-from replica.theory.centring import CENTRED
+from replica.theory.centring import CENTRED, middle
 from replica.theory.counting import bound, trial_bound
-from replica.theory.equilibrium import FULL, MAJORITY, Equilibrium
+from replica.theory.equilibrium import FULL, Equilibrium
+from replica.theory.hierarchy import Hierarchy
 from replica.theory.rows import NO_START, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
 
 # How a branch can end, besides by being lost or FULL.
-BOUND, PLATEAU, GAP = "bound", "plateau", "gap"
+BOUND, PLATEAU, GAP, RUNAWAY = "bound", "plateau", "gap", "runaway"
 NEAREST = 1e-10  # the least distance from either end of the range, as a share of it
 LOOK_AHEAD = 0.7  # how far past a point, in ln d, a branch that may fold is followed, for rival solutions
+ONE_LABEL = "the bias is infinite, and gives every pattern the same label"
 _CHUNK = 256
 
 
@@ -96,9 +98,23 @@ class Profile(ABC):
         near = self.method.tolerance / 2
         if values["V"] < 1e-4 * NEAREST * self.sides.variance or values["V"] < 1e-3 * values["distance"]:
             return FULL
+        if self._runaway(values):
+            return RUNAWAY
         if inwards:
             return PLATEAU if self._below_plateau(values) < near else None
         return BOUND if abs(self._below_bound(values)) < near else None
+
+    def _runaway(self, values: State) -> str | None:
+        """In words, the limit that a solution has all but reached, if the bias or δ diverges there."""
+        sides, level = self.sides, self.sides.model.output_level
+        if sides.runs_away(values, 2):
+            wrong = 1 - level if values["bias"] > 0 else level
+            if abs(values["energy"] - wrong * values["alpha"]) < 1e-4 * wrong * values["alpha"]:
+                return ONE_LABEL
+        if sides.even and not sides.mirrored and "hat_gap1" not in values and values.get("softness", 0.0) > 1e2:
+            stiffness = -middle(sides, values, values["V"]).curvature
+            return f"delta is infinite: {CENTRED}" if values["delta"] * stiffness > 1e3 else None
+        return None
 
     def _below_plateau(self, values: State) -> float:
         return abs(self.typical.values["phi"] - values["local_entropy"])
@@ -121,8 +137,9 @@ class Profile(ABC):
             return True
         weights = sides.levels[0]
         neighbours = np.exp(-gamma * np.subtract.outer(weights, weights) ** 2 / 2).sum(axis=0)
-        first, second = np.argsort(neighbours)[-2:]
-        return bool(abs(weights[first] - weights[second]) < 1.01 * sides.least_step) and sides.model.mean_weight is None
+        steps = np.diff(weights, prepend=-math.inf, append=math.inf)
+        nearest = np.minimum(steps[:-1], steps[1:])[np.argsort(neighbours)[-2:]]  # to each of the best two references
+        return bool(nearest.max() < 1.01 * sides.least_step) and sides.model.mean_weight is None
 
     def plateau(self, error: float = 0.0) -> Row:
         values = {"local_entropy": self.typical.values["phi"], "gamma": 0.0}
@@ -158,8 +175,8 @@ class Profile(ABC):
         where = f"the branch ends at distance {farthest:.4g}"
         if end == BOUND:
             return failed(f"the curve meets the bound at distance {last['distance']:.4g}, but may leave it again")
-        if end == LOST and self.sides.runs_away(last):
-            return no_solution(f"{where}: from there on {MAJORITY}")
+        if end == RUNAWAY or (end == LOST and self.sides.runs_away(last)):
+            return no_solution(f"{where}: from there on {self._runaway(last) or ONE_LABEL}")
         if end == GAP:
             return no_solution(f"in the gap: {where}, where gamma = 0")
         if (
@@ -175,6 +192,36 @@ class Profile(ABC):
         if end == FULL or (end == LOST and last["V"] < 1e-2 * last["distance"]):
             return no_solution(f"{where}, where the overlap between the solutions reaches their norm")
         return failed(f"the branch was lost at distance {last['distance']:.4g}")
+
+    def larger_loads(self) -> list[float]:
+        """Loads at which the curve may stay clear of the bound, to come down from."""
+        full = self.equilibrium.crossing("entropy")
+        loads = [share * (full["alpha"] if full else 10 * self.alpha) for share in (0.6, 0.8, 0.9, 0.4)]
+        return [load for load in loads if load > self.alpha]
+
+    def lowered(self, hierarchy: Hierarchy, start: Solution) -> Solution | Row | None:
+        """From a solution at a larger load down to this one, at its distance; or the row, if that meets the bound."""
+        branch = Branch(hierarchy.system(start.state, "alpha"), start.state, -1, partial(self.stop, inwards=False))
+        if solution := branch.solve(self.alpha, self.method):
+            return solution
+        return self.at_bound(deficit) if (deficit := self._vanishing_deficit(branch)) < 1e-6 else None
+
+    def _vanishing_deficit(self, branch: Branch) -> float:
+        """How far below the bound a branch in α would be at this α, if it ends with that deficit falling as 1/m or 1/δ.
+
+        The logarithm of the deficit then falls ever faster, so its last slope gives an upper bound.
+        """
+        if len(branch.nodes) < 2:
+            return math.inf
+        last, name = branch.nodes[-1], "m1" if "m1" in branch.system.names else "softness"
+        deficit = abs(self._below_bound(last.values))
+        if branch.end == BOUND:
+            return deficit
+        if deficit > 1e-3 or deficit * last.values[name] > 100 or last.values[name] < 1e4 or last.tangent[-1] > 0:
+            return math.inf
+        rate = last.tangent[branch.system.names.index(name)] / -last.tangent[-1]
+        to_go = last.z[-1] - self.sides.scales["alpha"].encode(self.alpha)
+        return deficit * math.exp(-max(rate, 0.0) * max(to_go, 0.0))
 
     def results(self, values: State, y: float) -> Row:
         """The columns that come before the order parameters."""

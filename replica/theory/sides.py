@@ -118,9 +118,9 @@ class Sides:
         """
         return self.levels, self.levels[0]
 
-    def runs_away(self, values: State) -> bool:
-        """Whether the bias is so large that nearly every pattern gets the commoner label."""
-        return self.biased and not self.hard and abs(values["bias"]) > 3 * math.sqrt(values["Q"])
+    def runs_away(self, values: State, deviations: float = 3) -> bool:
+        """Whether errors have a finite price, and the bias gives nearly every pattern the commoner label."""
+        return self.biased and not self.hard and abs(values["bias"]) > deviations * math.sqrt(values["Q"])
 
     def condensed(self, values: State, share: float = 1e-3) -> bool:
         """Whether all but about this share of the weights take the value nearest to 0, if one is."""
