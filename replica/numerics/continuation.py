@@ -207,11 +207,12 @@ class Branch:
 
     def _leap(self, last: Node) -> Node | None:
         """The next node where the curve has a corner, as it does when two kinks of a leaf merge."""
-        ahead = math.copysign(1, last.tangent[-1]) * np.eye(len(last.z))[-1]
-        for step, heading in ((0.01, ahead), (0.05, ahead), (0.01, -ahead)) if self._leaps else ():
+        ahead = math.copysign(1, last.tangent[-1])
+        for step, way in ((0.01, ahead), (0.05, ahead), (0.02, self.direction)) if self._leaps else ():
+            heading = way * np.eye(len(last.z))[-1]
             z = _hold(self.system, last.z + step * heading)
             new = _node(self.system, z, heading) if z is not None and largest(z - last.z) < 3 else None
-            if new and new.tangent @ last.tangent > -0.5:  # and not back the way it came
+            if new and (way == self.direction or new.tangent @ last.tangent > -0.5):  # not back the way it came
                 self._step, self._leaps = self._miss, self._leaps - 1
                 return new
         return None
