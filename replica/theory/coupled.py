@@ -24,7 +24,7 @@ from replica.theory.counting import bound, trial_bound
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, PLATEAU, Profile
-from replica.theory.rows import FAILED, SATURATED, Row, failed, no_solution
+from replica.theory.rows import FAILED, NO_START, SATURATED, Row, failed, no_solution
 
 CEILING = "ceiling"  # the end of a branch that meets the ceiling of the symmetric constraint
 
@@ -138,13 +138,13 @@ class Coupled(Profile):
         if isinstance(value := found.get("local_entropy"), float) and abs(most - price - value) < 1e-6:
             return found
         if not (self.polarised or self.alpha <= (CENTRING_LOAD if self.sides.discrete else 1)):
-            return failed("no start was found")
+            return failed(NO_START)
         found = {"local_entropy": most - price, "pull": slope + self.alpha * patterns.curvature}
         return self.centred(found, self.method.tolerance / 2)
 
     def _on(self, path: Path | None, distance: float) -> Row:
         if path is None:
-            return failed("no start was found")
+            return failed(NO_START)
         hierarchy = (branch := path.towards(distance)).system.map
         assert isinstance(hierarchy, Hierarchy)
         if not branch.reaches(distance):

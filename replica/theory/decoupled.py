@@ -11,7 +11,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from replica.numerics.continuation import LOST, Branch, Node, locate
-from replica.numerics.solver import Method, Solution, polish
+from replica.numerics.solver import Method, Solution, invert, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State, System
 from replica.theory.breaking import Broken
@@ -56,8 +56,8 @@ def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False) -> 
             yield system.at(found)
 
 
-def _valley(system: System, floor: float = 0.0) -> State | str:
-    """From a solution of `clusters` down to where α is least, or else how the way down ends: FULL at V = `floor`.
+def _valley(system: System) -> State | str:
+    """From a solution of `clusters` down to where α is least, or else how the way down ends.
 
     α can be so flat in V that its fold would pass unnoticed, so V is the parameter.
     """
@@ -65,21 +65,21 @@ def _valley(system: System, floor: float = 0.0) -> State | str:
     load = along.names.index("alpha")
 
     def stop(values: State) -> str | None:
-        if values["V"] < max(1e-11 * values["gap1"], floor):
+        if values["V"] < 1e-12 * values["gap1"]:
             return FULL
         return DISSOLVED if values["gap1"] < 1e-2 * values["V"] else None
 
     def slope(node: Node) -> float:
-        """Of α by V, from central differences: the node's own tangent can be off by more than this."""
+        """Of α along the branch, from central differences: the node's own tangent can be off by more than this."""
         exact = (at := along(node.z)) and along.derivatives(at, central=True)
-        derivatives = node.derivatives if exact is None else exact
-        return float(np.linalg.lstsq(derivatives[:-1, :-1], -derivatives[:-1, -1], rcond=0)[0][load])
+        inverse = None if exact is None else invert(np.vstack([exact[:-1], node.tangent]))
+        return float(node.tangent[load] if inverse is None else inverse[load, -1])
 
-    branch = Branch(along, system.state, -1, stop)
-    if branch.nodes and slope(branch.nodes[0]) < 0:
-        branch = Branch(along, system.state, +1, stop)
+    branch = Branch(along, system.state, -1, stop, through_folds=True)
+    if branch.nodes and slope(branch.nodes[0]) > 0:
+        branch = Branch(along, system.state, +1, stop, through_folds=True)
     for before, after in pairwise(branch):
-        if branch.direction * slope(after) > 0:
+        if slope(after) > 0:
             bottom = locate(along, before, after, slope, 1e-8)
             return branch.state(bottom) if bottom else LOST
     return branch.end or LOST
@@ -107,20 +107,19 @@ def warmed(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, So
     As β falls the clusters shrink, and stay near the capacity of the hard constraint, far from the freezing point.
     """
     goal = equilibrium.parameters["beta"]
-    colder = (Equilibrium(equilibrium.sides, method, beta=factor * goal) for factor in (4, 16, 64, 256))
+    colder = (Equilibrium(equilibrium.sides, method, beta=factor * goal) for factor in (2, 4, 16, 64))
     if (found := next(filter(None, (densest(each, m, Method(1e-6)) for each in colder)), None)) is None:
         return None
     system, state, ratio = found[0], found[1].state, 0.7
     while state["beta"] > goal:
         beta = max(ratio * state["beta"], goal)
         moved = Branch(system.at(state, "beta"), state, -1).solve(beta, Method(1e-6))
-        end = _valley(system.at(moved.state | {"beta": beta}), 1e-2 * state["V"]) if moved else LOST
+        end = _valley(system.at(moved.state | {"beta": beta})) if moved else LOST
         if not isinstance(end, str):
             state = end
         elif (ratio := math.sqrt(ratio)) > 0.995:
-            # Without a step in the loss, the valley runs out towards V = 0, or the cluster dissolves at m_1 = 1.
-            ended = end == DISSOLVED or (end == FULL and state["V"] > 1e-9 * state["gap1"]) or state["m1"] < 1.02
-            return state["beta"] if ended else None
+            # Under a smooth loss the cluster dissolves: its gap closes, or m_1 comes down to 1.
+            return state["beta"] if end == DISSOLVED or state["m1"] < 1.02 else None
     least = polish(system := system.at(state), state, method)
     return (system, least) if least else None
 

@@ -120,7 +120,8 @@ class FreePaths(Profile):
         system = self.hierarchy(sign).system(guess)
         if (state := settle(system.exchange("gamma", "distance"), guess, 2, persist=far)) is None:
             return None
-        system = system.at(state, "distance")
+        if (system := system.at(state, "distance"))(system.encode(state)) is None:  # the last step left the domain
+            return None
         return Path(system, system, state, lambda values, way: self._stop(values, way, sign, far))
 
     def _near(self, sign: int) -> Path | None:

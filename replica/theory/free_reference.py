@@ -23,7 +23,7 @@ from replica.theory.decoupled import shrunk_away
 from replica.theory.free_paths import MERGED, FreePaths, step_gain
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD
-from replica.theory.rows import FAILED, NO_SOLUTION, PROOF, Row, failed, judged
+from replica.theory.rows import FAILED, NO_SOLUTION, NO_START, PROOF, Row, failed, judged
 
 Found = tuple[Hierarchy, Solution] | Row  # a solution, or the row that stands for it
 
@@ -90,7 +90,7 @@ class FreeReference(FreePaths):
         if not self.fixed and self.sides.mirrored and (top := self._centred(distance, sign)):
             return top
         if (path := self.near(sign)) is None:
-            return self._merged(None, distance) if self.hierarchy(sign).solved else failed("no start was found")
+            return self._merged(None, distance) if self.hierarchy(sign).solved else failed(NO_START)
         found = self._along(branch := path.towards(distance), sign, distance)
         rough = isinstance(found, dict) and found.get("error", 0) > max(self.method.tolerance, 1e-8)
         if not (rough or _is_failure(found)) or self.fixed or branch.direction == sign or not branch.nodes:
@@ -103,6 +103,7 @@ class FreeReference(FreePaths):
         if detours and abs(self._below_bound(last)) < 1e-2 and (detour := self._from_larger_load(distance)):
             return detour
         for unbroken in (self.unbroken, self.sequel(branch)) if frozen else ():
+            assert isinstance(unbroken, FreeReference)
             if unbroken.origin and not _is_failure(merged := self._merged(None, distance, unbroken)):
                 return merged
             for depth in (1e-5, 1e-3):
@@ -194,8 +195,9 @@ class FreeReference(FreePaths):
         """
         unbroken = unbroken or self.unbroken
         if isinstance(found := unbroken.solve(distance), dict):
-            if branch is None and found.get("local_entropy") is BOUND and not unbroken._frozen_at_bound(distance):
-                return failed("no start was found")
+            ended = found.get("local_entropy") is BOUND or found["status"] == NO_SOLUTION
+            if branch is None and ended and not unbroken._frozen_at_end(distance):
+                return failed(NO_START)
             return found
         hierarchy, (state, values, error) = found
         if branch:
@@ -206,7 +208,7 @@ class FreeReference(FreePaths):
         else:
             error, extra = error + abs(values["external_entropy"]), {"m1": math.inf}
         if error > 1e-6:
-            return failed("the branch was lost" if branch else "no start was found")
+            return failed("the branch was lost" if branch else NO_START)
         merged = Broken(hierarchy, Solution(state, values | extra | {"external_entropy": 0.0}, error), max(self.rsb, 1))
         found = self._judge(merged, "within its error of y = inf with no symmetry breaking, which gave the values")
         if not self.infinite:
@@ -214,10 +216,11 @@ class FreeReference(FreePaths):
             del found["delta"]
         return found
 
-    def _frozen_at_bound(self, distance: float) -> bool:
-        """Whether this curve, which has no breaking, has zero external entropy, and so is exact, where it meets the bound."""
+    def _frozen_at_end(self, distance: float) -> bool:
+        """Whether this curve, which has no breaking, has zero external entropy, and so is exact, where it ends."""
         path = self.near(1 if distance < self.edge(1) else -1)
-        return path is not None and abs(path.towards(distance).nodes[-1].values["external_entropy"]) < 1e-6
+        nodes = path.towards(distance).nodes if path else []
+        return bool(nodes) and abs(nodes[-1].values["external_entropy"]) < 1e-6
 
     def _finite_broken(self, distance: float, unbroken: Found) -> Row:
         """At a finite y the first step of breaking is discontinuous. Its start is the same step at y = ∞."""

@@ -60,7 +60,9 @@ class Hierarchy:
         }
         if sides.teacher and sides.model.spherical:  # what is not the teacher's grows as α, and then falls as 1/α²
             self.scales |= dict.fromkeys(["alpha", "untaught"], real(1e-14))
-        if infinite and not depth and self.referenced:  # the few weights that leave a reference of zeros make up q_0
+        # The few weights that leave a reference of zeros make up q_0. But if that is a squared mean, it may touch 0.
+        touches = sides.even and not sides.mirrored and sides.levels[0, 0] < 0
+        if infinite and not depth and self.referenced and not touches:
             self.scales["q0"] = real(1e-12 * sides.variance)
         # Whether the last exponent is y, the number of replicas, with nothing inside it.
         self.coupled_level = not infinite and depth > 0 and (coupling != "none" or depth not in solved)
@@ -165,7 +167,7 @@ class Hierarchy:
             found["norm_defect"] = math.log(found["Q"] / sides.norm)
         if (mean := sides.model.mean_weight) is not None:
             phi -= field * mean
-            found["field"] = scale * (field + (mean - weights.slope) / weights.curvature)
+            found["field"] = scale * (field + (mean - weights.slope) / (weights.curvature + 1e-300))
         if sides.teacher:
             if sides.model.spherical:
                 phi += (found["R"] - state["R"]) ** 2 / (2 * weights.curvature)
@@ -238,10 +240,10 @@ def _hold_mean(side: Callable[[float], Averages], field: float, mean: float, noi
     for _ in range(60):
         weights = side(field)
         miss = mean - weights.slope
-        step = miss / weights.curvature
-        if not abs(miss) > 1e-11 * math.sqrt(sum(weights.gaps) + weights.within) or abs(step) < 1e-15 * abs(field):
+        step = miss / (abs(weights.curvature) + 1e-300)
+        if not miss**2 > 1e-22 * (sum(weights.gaps) + weights.within) or abs(step) < 1e-15 * abs(field):
             return field, weights
         low, high = (field, high) if miss > 0 else (low, field)
         field, stride = field + min(max(step, -stride), stride), 4 * stride
         field = field if low < field < high else (low + high) / 2
-    raise ArithmeticError("no field gives the mean weight")
+    return math.nan, weights

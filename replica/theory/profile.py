@@ -197,7 +197,7 @@ class Profile(ABC):
         """Loads at which the curve may stay clear of the bound, to come down from."""
         full = self.equilibrium.crossing("entropy")
         loads = [share * (full["alpha"] if full else 10 * self.alpha) for share in (0.6, 0.8, 0.9, 0.4)]
-        return [load for load in loads if load > self.alpha]
+        return [load for load in loads if load > self.alpha and isinstance(self.equilibrium.solve(load), Solution)]
 
     def lowered(self, hierarchy: Hierarchy, start: Solution) -> Solution | Row | None:
         """From a solution at a larger load down to this one, at its distance; or the row, if that meets the bound."""

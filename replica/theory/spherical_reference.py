@@ -17,7 +17,7 @@ from replica.theory.coupled import Coupled
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import Profile
-from replica.theory.rows import PROOF, Row, failed
+from replica.theory.rows import NO_START, PROOF, Row, failed
 
 
 class _Referenced(Hierarchy):
@@ -74,7 +74,7 @@ class SphericalReference(Profile):
 
     def _finite(self, distance: float) -> Row:
         if self.path is None:
-            return failed("no start was found")
+            return failed(NO_START)
         if not (branch := self.path.towards(distance)).reaches(distance):
             return self.past_the_end(branch, inwards=branch.direction > 0)
         if (solution := branch.solve(distance, self.method)) is None:

@@ -10,7 +10,7 @@ from replica.theory.decoupled import COMPLEXITY, MEMBER, at_held_v, clusters, de
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.jamming import Jamming
-from replica.theory.rows import FAILED, Row, failed, judged, no_solution
+from replica.theory.rows import FAILED, NO_START, Row, failed, judged, no_solution
 
 Pose = Callable[[Hierarchy, State], System]
 
@@ -86,7 +86,7 @@ def _no_clusters(equilibrium: Equilibrium) -> Row:
     """Why the search for clusters that hold together by themselves, which starts at capacity, found no threshold."""
     if isinstance(full := _crossing(equilibrium, "entropy"), dict) and full["status"] != FAILED:
         return full
-    return failed("no start was found")
+    return failed(NO_START)
 
 
 def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:

@@ -44,8 +44,6 @@ ENSEMBLES = {
 }
 
 REFUSED = {
-    "free reference": {"spherical"},
-    "free reference, y = 2": {"spherical"},
     "stochastic": {"alphabet", "mean weight", "spherical"},
     "around clipped weights": {"alphabet", "mean weight", "spherical"},
     "dense": {"spherical"},
@@ -74,3 +72,9 @@ def test_cell(ensemble, option):
     assert row["error"] < 1e-8
     assert not [name for name, value in row.items() if isinstance(value, float) and math.isnan(value)]
     assert -math.inf < row[main] <= row.get("bound", 100)
+
+
+@pytest.mark.parametrize("reference", ["free", "solution"])
+def test_references_on_a_sphere_cannot_be_counted(reference):
+    with pytest.raises(InputError, match="cannot be counted"):
+        replica.local_entropy(Perceptron("spherical"), alpha=0.7, distance=0.08, reference=reference, y="auto")

@@ -1,0 +1,129 @@
+"""Points at which a curve is hard to follow, each against something that does not depend on following it."""
+
+import math
+
+import numpy as np
+import pytest
+from pytest import approx
+
+import replica
+from replica import Loss, Perceptron
+from replica.numerics.solver import Method
+from replica.theory import curves, equilibrium, free_paths
+
+BIASED = {"input_level": 0.2}
+
+
+def symmetric(weights="binary", margin=1.0):
+    return Perceptron(weights, margin, "symmetric")
+
+
+def log_inside(margin, variance):
+    return math.log(math.erf(margin / math.sqrt(2 * variance)))
+
+
+@pytest.mark.parametrize(
+    ("model", "alpha", "distance"),
+    [
+        (Perceptron("0,1,2,3", -0.353), 1.6673, 0.0003),
+        (Perceptron("-1,-.5,0,.5,1", -0.4), 2.4824, 0.00216),
+        (Perceptron("-0.6,2.1,2.3,2.6", -0.19, output_level=0.12, mean_weight=0.7, **BIASED), 0.09657, 0.00898),
+        (Perceptron("-0.8,-0.7,-0.1,1.2,1.6,1.9,2.4", 0.91, output_level=0.24, **BIASED), 0.07434, 0.00208),
+        (symmetric(margin=0.53), 0.1641, 0.1),
+    ],
+    ids=["zeros give way", "zeros take over", "a mean that mixes references", "a corner", "few patterns, symmetric"],
+)
+def test_past_a_switch_of_references_the_slope_is_twice_gamma(model, alpha, distance):
+    table = replica.local_entropy(model, alpha=alpha, distance=distance * np.array([0.999, 1, 1.001]))
+    assert set(table.status) <= {"ok", "saturated"} and table.error.max() < 1e-8
+    assert (table.local_entropy[2] - table.local_entropy[0]) / (0.002 * distance) == approx(2 * table.gamma[1], 1e-3)
+    assert (table.local_entropy <= table.bound + 1e-8).all()
+
+
+def test_around_zeros_the_symmetric_constraint_has_a_closed_form():
+    (row,) = replica.local_entropy(
+        symmetric(np.linspace(-1, 1, 7), 0.77), alpha=0.84386, distance=0.005087
+    ).itertuples()
+    assert row.local_entropy - row.bound == approx(0.84386 * log_inside(0.77, 4 * 0.005087), abs=1e-11)
+
+
+def test_nearly_unstable_solutions_still_start_a_curve():
+    model = Perceptron("-1.6,2.5,2.9", 0.41)
+    row = replica.local_entropy(model, alpha=0.771, distance=0.3733, rsb=0).iloc[0]
+    assert row.gamma > 0 and row.local_entropy == approx(replica.entropy(model, alpha=0.771).entropy[0], abs=1e-6)
+
+
+def test_the_limit_of_a_large_exponent_agrees_with_the_equations():
+    profile = curves.free_reference(symmetric(), Method(), None, 0.13, math.inf, 1)
+    (row,) = profile.rows([0.15])
+    solved = profile.near(1).towards(0.15).solve(0.15, Method(1e-12)).values
+    assert "large exponent" in row["note"] and row["m1"] == approx(solved["m1"], rel=1e-3)
+    assert row["local_entropy"] == approx(solved["local_entropy"], abs=row["error"]) and row["error"] < 1e-9
+
+
+def test_at_a_small_load_the_coupled_centre_is_in_the_middle_of_every_window():
+    limit, finite = (replica.coupled(symmetric(), alpha=0.3, y=y, distance=0.2).iloc[0] for y in ("inf", 1e5))
+    assert limit.local_entropy == approx(finite.local_entropy, abs=1e-4)
+    assert limit.status == "unphysical" and limit.external_entropy == -math.inf
+
+
+@pytest.mark.parametrize("weights", ["binary", "spherical"])
+def test_at_a_large_load_the_coupled_centre_is_polarised(weights):
+    table = replica.coupled(symmetric(weights), alpha=1.5, y="inf", distance=[0.299, 0.3, 0.301, 0.4999])
+    assert table.q0[1] == approx(0.4) and "failed" not in set(table.status)
+    assert (table.local_entropy[2] - table.local_entropy[0]) / 0.002 == approx(table.pull[1], rel=1e-4)
+    assert table.local_entropy[3] == approx(replica.entropy(symmetric(weights), alpha=1.5).entropy[0], abs=1e-4)
+
+
+def test_one_replica_has_the_entropy_of_all_solutions_at_every_distance():
+    table = replica.coupled(alpha=0.5, y=1, distance=[0.1, 0.45])
+    assert list(table.free_entropy) == approx([replica.entropy(alpha=0.5).entropy[0]] * 2, abs=1e-9)
+
+
+def test_the_capacity_of_an_offset_alphabet_is_verified():
+    row = replica.threshold("capacity", Perceptron("1.8,2.0"), verify=True).iloc[0]
+    assert row.status == "ok" and row.verified_digits >= 8
+
+
+def test_a_spherical_student_reaches_its_asymptote():
+    table = replica.entropy(Perceptron("spherical", teacher=True), alpha=[1e4, 1e6])
+    assert table.error.max() < 1e-8 and table.entropy[0] - table.entropy[1] == approx(math.log(100), abs=2e-8)
+    assert list(table.generalization_error * table.alpha) == approx([0.62466] * 2, abs=1e-5)
+
+
+def test_the_dense_threshold_of_an_uneven_alphabet_lies_below_every_gap():
+    model = Perceptron("-1.9,-1.8,-1.6,-0.6,0.4,0.5,1.7", 0.15)
+    assert "in the gap" in replica.local_entropy(model, alpha=1.276, distance=0.03).note[0]
+    assert replica.threshold("dense", model).alpha[0] < 1.276
+
+
+def test_under_a_smooth_loss_the_dense_line_ends_where_its_exponent_is_one():
+    logistic = Perceptron(margin=-0.33, constraint=Loss(lambda u: np.logaddexp(0, -3 * u)))
+    table = replica.threshold("dense", logistic, beta=[8, 6])
+    assert list(table.status) == ["ok", "no-solution"] and table.m1[0] == approx(1, abs=0.03)
+    assert 6 < float(table.note[1].split()[-1]) < 8
+
+
+def test_ground_states_are_found_from_the_cold_side_if_a_warm_bias_runs_away():
+    model = Perceptron("0.1,1.6", 0.89, output_level=0.06, mean_weight=0.68, teacher=True, **BIASED)
+    row = replica.entropy(model, alpha=1.271, rsb=1).iloc[0]
+    critical = replica.entropy(model, alpha=1.271, beta=float(row.note.split()[-1])).iloc[0]
+    assert (critical.entropy, critical.energy) == approx((0, row.energy), abs=1e-7)
+
+
+def test_a_runaway_bias_is_an_end():
+    assert (
+        "infinite bias"
+        in replica.threshold("capacity", Perceptron("-1,0,1", 0.32, output_level=0.32, **BIASED), beta=1.3).note[0]
+    )
+    model = Perceptron(margin=0.78, output_level=0.31, mean_weight=-0.05, **BIASED)
+    assert "bias is infinite" in replica.local_entropy(model, alpha=0.1915, distance=0.115, beta=1.4, rsb=0).note[0]
+
+
+def test_a_search_that_finds_nothing_is_a_failure(monkeypatch):
+    monkeypatch.setattr(free_paths, "tightest", lambda *arguments: None)
+    assert replica.local_entropy(alpha=0.8, distance=1e-5).status[0] == "failed"
+    monkeypatch.setattr(equilibrium.Equilibrium, "_molten", lambda *arguments: None)
+    assert replica.entropy(alpha=1.0, rsb=1).status[0] == "failed"
+    monkeypatch.setattr(free_paths.FreePaths, "_near", lambda *arguments: None)
+    assert replica.local_entropy(alpha=0.85, distance=0.1).status[0] == "failed"
