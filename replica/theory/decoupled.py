@@ -10,7 +10,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from replica.numerics.continuation import LOST, Branch, Node, locate
+from replica.numerics.continuation import FOLD, LOST, Branch, Node, locate
 from replica.numerics.solver import Method, Solution, invert, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State, System
@@ -113,13 +113,13 @@ def warmed(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, So
     system, state, ratio = found[0], found[1].state, 0.7
     while state["beta"] > goal:
         beta = max(ratio * state["beta"], goal)
-        moved = Branch(system.at(state, "beta"), state, -1).solve(beta, Method(1e-6))
-        end = _valley(system.at(moved.state | {"beta": beta})) if moved else LOST
+        moved = (branch := Branch(system.at(state, "beta"), state, -1)).solve(beta, Method(1e-6))
+        end = _valley(system.at(moved.state | {"beta": beta})) if moved else branch.end or LOST
         if not isinstance(end, str):
             state = end
-        elif (ratio := math.sqrt(ratio)) > 0.995:
-            # Under a smooth loss the cluster dissolves: its gap closes, or m_1 comes down to 1.
-            return state["beta"] if end == DISSOLVED or state["m1"] < 1.02 else None
+        elif (ratio := math.sqrt(ratio)) > 0.999:
+            # Without a step in the loss, the valley turns back in β, or its gap closes, or m_1 comes down to 1.
+            return state["beta"] if end in (FOLD, DISSOLVED) or state["m1"] < 1.02 else None
     least = polish(system := system.at(state), state, method)
     return (system, least) if least else None
 

@@ -121,7 +121,11 @@ class Equilibrium:
         solution = self.solve(alpha)
         freezes = self.rsb and self.sides.discrete and not (self.sides.fits_teacher and self.sides.hard)
         if freezes and not (isinstance(solution, Solution) and solution.values["entropy"] >= 0):
-            return solution if isinstance(solution, dict) and solution["note"] == MAJORITY else self._frozen(alpha)
+            if isinstance(solution, dict) and solution["note"] == MAJORITY:
+                return solution
+            solution, frozen = self.cooled(alpha)
+            if frozen and isinstance(solution, Solution):
+                return self._frozen(solution)
         if not isinstance(solution, Solution):
             return solution
         broken = Broken(self.hierarchy, solution)
@@ -153,16 +157,25 @@ class Equilibrium:
             return -math.inf
         return self.branch.nodes[0].values["phi"] - alpha * self.parameters["beta"] * min(level, 1 - level)
 
-    def freezing(self, alpha: float) -> Solution | Row:
-        """The RS solution at the β where its entropy vanishes, or the row that says why there is none."""
-        level = self.sides.model.output_level
+    def cooled(self, alpha: float) -> tuple[Solution | Row, bool]:
+        """The RS solution that cooling leads to, and whether it froze on the way, at the β where its entropy vanishes.
+
+        One that does not freeze is another state than the one that the branch in α reaches.
+        """
+        level, beta = self.sides.model.output_level, self.parameters["beta"]
         first = 1.0 - self.sides.biased * math.log(min(level, 1 - level))  # any warmer, and a bias may run away
+        molten = None
         for factor in (0.75, 1.25):  # and if it does even there, only a colder start can do
-            if (start := self._molten(alpha, first, factor)) is not None:
-                system = self._soft(first).hierarchy.system(start, "beta")
-                if state := Branch(system, start, +1, through_folds=True).cross(lambda values: values["entropy"]):
-                    return polish(system.at(state).extend("beta", "entropy"), state, self.method) or failed()
-        return failed("the RS branch was lost before its entropy vanished")
+            if (start := self._molten(alpha, first, factor)) is None:
+                continue
+            system = self._soft(first).hierarchy.system(start, "beta")
+            branch = Branch(system, start, +1, lambda values: ENDLESS if values["beta"] > 1e6 else None, True)
+            if state := branch.cross(lambda values: values["entropy"]):
+                return polish(system.at(state).extend("beta", "entropy"), state, self.method) or failed(), True
+            goal = beta if self.sides.soft or not self.sides.hard else 1e5
+            if molten is None and start["beta"] <= goal and (near := branch.solve(goal, Method(1e-6))):
+                molten = polish(self.hierarchy.system(state := near.state | {"beta": beta}), state, self.method)
+        return molten or failed("the RS branch was lost before its entropy vanished"), False
 
     def _soft(self, beta: float) -> "Equilibrium":
         return Equilibrium(Sides(self.sides.model, soft=True), Method(1e-6), beta=beta)
@@ -175,10 +188,8 @@ class Equilibrium:
                 return found.state
         return None
 
-    def _frozen(self, alpha: float) -> Row:
+    def _frozen(self, critical: Solution) -> Row:
         """Past the zero of the entropy, q_1 = Q and m_1 = β_c/β, and all else keeps its value at β_c."""
-        if not isinstance(critical := self.freezing(alpha), Solution):
-            return critical
         values, beta = critical.values, self.parameters["beta"]
         share = values["beta"] / beta if self.sides.soft else 0.0
         frozen = critical._replace(values=values | {"entropy": 0.0, "phi": -beta * values["energy"]})

@@ -149,7 +149,7 @@ class FreePaths(Profile):
             q = self.unbroken.hierarchy(sign)(probe, 0)["q0"]
             if not hierarchy.depth:
                 guess |= {"q0": q, "softness": 2.0 * self.paired(sign)}
-            elif self.paired(sign):
+            elif self.paired(sign) and (self.infinite or self.alpha < 1):
                 frozen = guess | {"gap1": q, "m1": centring_exponent(self.sides, guess, q)}
                 if (path := self._path(sign, frozen, far=False)) and self._barely_coupled(path.state):
                     return path

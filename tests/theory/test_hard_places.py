@@ -111,6 +111,11 @@ def test_ground_states_are_found_from_the_cold_side_if_a_warm_bias_runs_away():
     assert (critical.entropy, critical.energy) == approx((0, row.energy), abs=1e-7)
 
 
+def test_cooling_finds_the_student_that_is_left_with_a_close_pair_to_tell_apart():
+    row = replica.entropy(Perceptron("-1.8,-1.7,2.7", 0.05, teacher=True), alpha=2.111, rsb=1, verify=True).iloc[0]
+    assert 0 < row.entropy < 2 / 3 * math.log(2) and row.energy == 0 and row.verified_digits >= 8
+
+
 def test_a_runaway_bias_is_an_end():
     assert (
         "infinite bias"
