@@ -178,7 +178,9 @@ class Branch:
         noise = 1e-2 if new and self._through_folds and self._stop(new.values) else 1e-5
         if new and new.tangent[-1] * last.tangent[-1] < 0 and abs(last.tangent[-1] - new.tangent[-1]) > noise:
             fold = locate(self.system, last, new, lambda node: node.tangent[-1], 1e-7)
-            if fold or not self._through_folds:  # a turn at a corner has no place where the tangent vanishes
+            if fold is None and (beyond := self._leap(last)):  # no fold, but a tangent that a corner has spoilt
+                new = beyond
+            else:
                 self._append(fold)
             self.end = self.end or (None if self._through_folds else FOLD)
         if not self.end:
@@ -212,10 +214,12 @@ class Branch:
 
     def _leap(self, last: Node) -> Node | None:
         """The next node where the curve has a corner, as it does when two kinks of a leaf merge."""
-        heading = math.copysign(1, last.tangent[-1]) * np.eye(len(last.z))[-1]
-        for step in (0.01, 0.05) if self._leaps else ():
+        ahead = math.copysign(1, last.tangent[-1])
+        for step, way in ((0.01, ahead), (0.05, ahead), (0.02, self.direction)) if self._leaps else ():
+            heading = way * np.eye(len(last.z))[-1]
             z = _hold(self.system, last.z + step * heading)
-            if z is not None and largest(z - last.z) < 3 and (new := _node(self.system, z, heading)):
+            new = _node(self.system, z, heading) if z is not None and largest(z - last.z) < 3 else None
+            if new and (way == self.direction or new.tangent @ last.tangent > -0.5):  # not back the way it came
                 self._step, self._leaps = self._miss, self._leaps - 1
                 return new if new.tangent @ last.tangent > -0.95 else None  # or noise has turned it round
         return None

@@ -8,7 +8,7 @@
 
 import math
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from operator import itemgetter
 from typing import Self
 
@@ -23,7 +23,7 @@ from replica.theory.decoupled import shrunk_away
 from replica.theory.free_paths import MERGED, FreePaths, step_gain
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD
-from replica.theory.rows import FAILED, NO_SOLUTION, PROOF, Row, failed, judged
+from replica.theory.rows import FAILED, NO_SOLUTION, NO_START, PROOF, Row, failed, judged
 
 Found = tuple[Hierarchy, Solution] | Row  # a solution, or the row that stands for it
 
@@ -90,7 +90,7 @@ class FreeReference(FreePaths):
         if not self.fixed and self.sides.mirrored and (top := self._centred(distance, sign)):
             return top
         if (path := self.near(sign)) is None:
-            return self._merged(None, distance) if self.hierarchy(sign).solved else failed("no start was found")
+            return self._merged(None, distance) if self.hierarchy(sign).solved else failed(NO_START)
         found = self._along(branch := path.towards(distance), sign, distance)
         rough = isinstance(found, dict) and found.get("error", 0) > max(self.method.tolerance, 1e-8)
         if not (rough or _is_failure(found)) or self.fixed or branch.direction == sign or not branch.nodes:
@@ -103,6 +103,7 @@ class FreeReference(FreePaths):
         if detours and abs(self._below_bound(last)) < 1e-2 and (detour := self._from_larger_load(distance)):
             return detour
         for unbroken in (self.unbroken, self.sequel(branch)) if frozen else ():
+            assert isinstance(unbroken, FreeReference)
             if unbroken.origin and not _is_failure(merged := self._merged(None, distance, unbroken)):
                 return merged
             for depth in (1e-5, 1e-3):
@@ -168,9 +169,7 @@ class FreeReference(FreePaths):
     @cached_property
     def _loaded(self) -> list["FreeReference"]:
         """The same curve at larger loads, where it stays clear of the bound."""
-        full = self.equilibrium.crossing("entropy")
-        loads = [share * (full["alpha"] if full else 10 * self.alpha) for share in (0.6, 0.8, 0.9, 0.4)]
-        return [FreeReference(self.equilibrium, load, self.y, self.rsb) for load in loads if load > self.alpha]
+        return [FreeReference(self.equilibrium, load, self.y, self.rsb) for load in self.larger_loads()]
 
     def _from_larger_load(self, distance: float) -> Found | None:
         """Come down in α, at this distance, instead of passing one where the best kinds of reference weight tie.
@@ -183,30 +182,9 @@ class FreeReference(FreePaths):
                 if found.get("local_entropy") is BOUND:
                     return found
                 continue
-            hierarchy, start = found
-            branch = Branch(hierarchy.system(start.state, "alpha"), start.state, -1, partial(self.stop, inwards=False))
-            if solution := branch.solve(self.alpha, self.method):
-                return hierarchy, solution
-            if (deficit := self._vanishing_deficit(branch)) < 1e-6:
-                return self.at_bound(deficit)
+            if lowered := self.lowered(*found):
+                return (found[0], lowered) if isinstance(lowered, Solution) else lowered
         return None
-
-    def _vanishing_deficit(self, branch: Branch) -> float:
-        """How far below the bound a branch in α would be at this α, if it ends with that deficit falling as 1/m or 1/δ.
-
-        The logarithm of the deficit then falls ever faster, so its last slope gives an upper bound.
-        """
-        if len(branch.nodes) < 2:
-            return math.inf
-        last, name = branch.nodes[-1], "m1" if "m1" in branch.system.names else "softness"
-        deficit = abs(self._below_bound(last.values))
-        if branch.end == BOUND:
-            return deficit
-        if deficit > 1e-3 or deficit * last.values[name] > 100 or last.values[name] < 1e4 or last.tangent[-1] > 0:
-            return math.inf
-        rate = last.tangent[branch.system.names.index(name)] / -last.tangent[-1]
-        to_go = last.z[-1] - self.sides.scales["alpha"].encode(self.alpha)
-        return deficit * math.exp(-max(rate, 0.0) * max(to_go, 0.0))
 
     def _merged(self, branch: Branch | None, distance: float, unbroken: Self | None = None) -> Row:
         """The row from y = ∞ with no breaking, for a distance past the `branch` with a solved exponent, if it has one.
@@ -217,8 +195,9 @@ class FreeReference(FreePaths):
         """
         unbroken = unbroken or self.unbroken
         if isinstance(found := unbroken.solve(distance), dict):
-            if branch is None and found.get("local_entropy") is BOUND and not unbroken._frozen_at_bound(distance):
-                return failed("no start was found")
+            ended = found.get("local_entropy") is BOUND or found["status"] == NO_SOLUTION
+            if branch is None and ended and not unbroken._frozen_at_end(distance):
+                return failed(NO_START)
             return found
         hierarchy, (state, values, error) = found
         if branch:
@@ -229,7 +208,7 @@ class FreeReference(FreePaths):
         else:
             error, extra = error + abs(values["external_entropy"]), {"m1": math.inf}
         if error > 1e-6:
-            return failed("the branch was lost" if branch else "no start was found")
+            return failed("the branch was lost" if branch else NO_START)
         merged = Broken(hierarchy, Solution(state, values | extra | {"external_entropy": 0.0}, error), max(self.rsb, 1))
         found = self._judge(merged, "within its error of y = inf with no symmetry breaking, which gave the values")
         if not self.infinite:
@@ -237,10 +216,11 @@ class FreeReference(FreePaths):
             del found["delta"]
         return found
 
-    def _frozen_at_bound(self, distance: float) -> bool:
-        """Whether this curve, which has no breaking, has zero external entropy, and so is exact, where it meets the bound."""
+    def _frozen_at_end(self, distance: float) -> bool:
+        """Whether this curve, which has no breaking, has zero external entropy, and so is exact, where it ends."""
         path = self.near(1 if distance < self.edge(1) else -1)
-        return path is not None and abs(path.towards(distance).nodes[-1].values["external_entropy"]) < 1e-6
+        nodes = path.towards(distance).nodes if path else []
+        return bool(nodes) and abs(nodes[-1].values["external_entropy"]) < 1e-6
 
     def _finite_broken(self, distance: float, unbroken: Found) -> Row:
         """At a finite y the first step of breaking is discontinuous. Its start is the same step at y = ∞."""
