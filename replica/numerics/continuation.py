@@ -221,7 +221,7 @@ class Branch:
             new = _node(self.system, z, heading) if z is not None and largest(z - last.z) < 3 else None
             if new and (way == self.direction or new.tangent @ last.tangent > -0.5):  # not back the way it came
                 self._step, self._leaps = self._miss, self._leaps - 1
-                return new if new.tangent @ last.tangent > -0.95 else None  # or noise has turned it round
+                return new
         return None
 
     def _index(self, coordinate: float) -> int | None:

@@ -169,9 +169,11 @@ def stochastic(
     if distance is not None:
         return _profiles(model, distance, options, _PROFILE, curves.around_clipped, checks.binary, **axes, alpha=loads)
     method, found = method_of(options), []
-    for each, point, columns in grid(model, len(loads), **axes):
+    along = "alpha" if len(loads) > 1 else next((name for name in ("norm", "beta") if len(axes[name]) > 1), "alpha")
+    axes["alpha"] = loads
+    for each, point, columns in grid(model, len(axes[along]), **axes | {along: axes[along][:1]}):
         checks.binary(checks.model(each))
-        found.append(Curve(columns, partial(curves.stochastic, each, method, **point), "alpha", loads))
+        found.append(Curve(columns, partial(curves.stochastic, each, method, point, along), along, axes[along]))
     return Plan(found, ("free_entropy", "clipped_error"), options)
 
 

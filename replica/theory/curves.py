@@ -14,7 +14,7 @@ from replica.theory.rows import PROOF, Row
 from replica.theory.sides import Sides
 from replica.theory.solution_reference import SolutionReference
 from replica.theory.spherical_reference import SphericalReference
-from replica.theory.stochastic import Stochastic
+from replica.theory.stochastic import Stochastic, swept
 
 
 def _equilibrium(model: Perceptron, method: Method, beta: float | None, rsb: int = 0) -> Equilibrium:
@@ -25,8 +25,10 @@ def entropy(model: Perceptron, method: Method, rsb: int, loads: Sequence[float],
     return map(_equilibrium(model, method, beta, rsb).point, loads)
 
 
-def stochastic(model: Perceptron, method: Method, loads: Sequence[float], beta: float, norm: float) -> Iterator[Row]:
-    return map(Stochastic(model, method, beta, norm).point, loads)
+def stochastic(model: Perceptron, method: Method, point: Row, along: str, values: Sequence[float]) -> Iterator[Row]:
+    if along != "alpha":
+        return swept(model, method, point, along, values)
+    return map(Stochastic(model, method, point["beta"], point["norm"]).point, values)
 
 
 def profile(build: Callable[[], Profile], distances: Sequence[float]) -> Iterator[Row]:

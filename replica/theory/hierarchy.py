@@ -162,9 +162,10 @@ class Hierarchy:
         if self.referenced:
             phi += 2 * state["gamma"] * state["distance"]
         if sides.norm is not None:
-            phi += lagrange * (sides.norm - taught - q[k] - V) / 2
+            norm = state.get("norm", sides.norm)  # a curve may run along it
+            phi += lagrange * (norm - taught - q[k] - V) / 2
             found["lagrange"] = lagrange
-            found["norm_defect"] = math.log(found["Q"] / sides.norm)
+            found["norm_defect"] = math.log(found["Q"] / norm)
         if (mean := sides.model.mean_weight) is not None:
             phi -= field * mean
             found["field"] = scale * (field + (mean - weights.slope) / (weights.curvature + 1e-300))

@@ -7,6 +7,7 @@ patterns' leaf, so the power β is one more level of the recursion.
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,10 +16,11 @@ from replica.models.constraints import Loss
 from replica.models.patterns import PatternLeaf, pattern_leaf, values_of
 from replica.models.perceptron import Perceptron
 from replica.models.weights import DiscreteLeaf
+from replica.numerics.continuation import Branch
 from replica.numerics.quadrature import Array, interval_rule
 from replica.numerics.recursion import Averages
 from replica.numerics.solver import Method, Solution
-from replica.numerics.system import State
+from replica.numerics.system import POSITIVE, State, below
 from replica.numerics.trapezoid import even_trapezoid
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
@@ -62,13 +64,13 @@ class _Map(Hierarchy):
     def __init__(self, sides: Means) -> None:
         super().__init__(sides)
         self.main = "phi"
+        self.scales |= {"norm": below(1.0), "beta": POSITIVE}
 
     def patterns(
         self, state: State, gaps: list[float], m: list[float], V: float, delta: float, rule: int
     ) -> tuple[Averages, float]:
-        assert self.sides.norm is not None
         beta, hard = state["beta"], self._hard
-        found, force = hard.patterns(state | {"beta": 1.0}, [*gaps, V], [0.0, beta], 1 - self.sides.norm, 0.0, rule)
+        found, force = hard.patterns(state | {"beta": 1.0}, [*gaps, V], [0.0, beta], 1 - state["norm"], 0.0, rule)
         stiffness = beta**2 * found.stiffnesses[0]
         scaled = {name: beta * getattr(found, name) for name in ("value", "curvature", "overlap")}
         found = found._replace(
@@ -88,16 +90,17 @@ class Stochastic(Equilibrium):
     sides: Means
 
     def __init__(self, model: Perceptron, method: Method, beta: float, norm: float) -> None:
-        super().__init__(Means(model, norm), method, beta=beta)
-        self.hierarchy, self.norm, self.clipped = _Map(self.sides), norm, Sides(model, soft=True)
+        super().__init__(Means(model, norm), method, beta=beta, norm=norm)
+        self.hierarchy, self.clipped = _Map(self.sides), Sides(model, soft=True)
 
     def unloaded(self) -> State:
-        q = self.norm
+        q = self.parameters["norm"]
         return super().unloaded() | {"V": q, "stiffness": (1 - 3 * q) / (q * (1 - q))}
 
     def point(self, alpha: float) -> Row:
-        if not isinstance(solution := self.solve(alpha), Solution):
-            return solution
+        return self.row(solution) if isinstance(solution := self.solve(alpha), Solution) else solution
+
+    def row(self, solution: Solution) -> Row:
         sides, values = self.sides, solution.values
         rule = (self.method.tolerance < 1e-8) + (self.method.tolerance < 1e-10)
         overlaps = self._signs(values, rule)
@@ -107,7 +110,7 @@ class Stochastic(Equilibrium):
             (
                 self.clipped.pattern_leaf(counting, bias, overlaps.residual, 1.0, rule),
                 sides.synapses.pattern_leaf(
-                    values | {"beta": 1.0}, bias, 1 - self.norm, max(values["beta"], 1.0), rule
+                    values | {"beta": 1.0}, bias, 1 - values["norm"], max(values["beta"], 1.0), rule
                 ),
             )
             for bias in biases
@@ -116,7 +119,7 @@ class Stochastic(Equilibrium):
         found = {"free_entropy": values["phi"], "clipped_error": clipped}
         if sides.teacher:
             taught = overlaps.outer.tracking * overlaps.R + overlaps.stray_R
-            found["generalization_error"] = sides.generalization_error(values["R"], self.norm, values["bias"])
+            found["generalization_error"] = sides.generalization_error(values["R"], values["norm"], values["bias"])
             found["clipped_generalization_error"] = sides.generalization_error(taught, 1.0, values["bias"])
         found |= {name: values[name] for name in ("replicon", "q0", *self.hierarchy.reported)}
         return judged(found, solution.error, self.method.tolerance, {})
@@ -139,3 +142,22 @@ class Stochastic(Equilibrium):
         taught = float(shares @ (np.repeat(teachers, len(z)) * sign))
         residual, R = 1 - own - covariance**2 / V, values["R"]
         return Overlaps(outer, V, covariance / V, residual, V, R, taught - tracking * R)
+
+
+def swept(model: Perceptron, method: Method, point: State, name: str, values: Sequence[float]) -> Iterator[Row]:
+    """The rows along "beta" or "norm", at the one α of `point`, by continuation from a middling value.
+
+    Where that is in doubt, as with a teacher, whose equations have several solutions, a row comes from α = 0 instead.
+    """
+
+    def at(value: float) -> Stochastic:
+        given = point | {name: value}
+        return Stochastic(model, method, given["beta"], given["norm"])
+
+    middle, branches = {"beta": 4.0, "norm": 0.5}[name], {}
+    if not model.teacher and isinstance(start := (anchor := at(middle)).solve(point["alpha"]), Solution):
+        system = anchor.hierarchy.system(start.state, name)
+        branches = {way: Branch(system, start.state, way, miss=0.02) for way in (-1, 1)}
+    for value in values:
+        found = branches[1 if value >= middle else -1].solve(value, method) if branches else None
+        yield anchor.row(found) if found and found.values["replicon"] > 0 else at(value).point(point["alpha"])

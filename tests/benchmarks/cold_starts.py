@@ -24,15 +24,19 @@ ENSEMBLES = {
     "coupled": partial(replica.coupled, y=4),
     "franz-parisi": replica.franz_parisi,
     "solution": partial(replica.local_entropy, reference="solution"),
+    "solution-y": partial(replica.local_entropy, reference="solution", y=5),
+    "clipped": lambda model, beta=5.0, **keywords: replica.stochastic(model, beta=beta, norm=0.7, **keywords),
     "entropy": lambda model, distance, **keywords: replica.entropy(model, rsb=1, **keywords),
 }
 
 
-def question(rng, options):
+def question(rng, options, binary=False):
     levels = int(rng.integers(2, 12))
     spacings = [np.arange(levels), np.arange(levels) - (levels - 1) / 2, np.linspace(-1, 1, levels)]
     spacings.append(np.sort(rng.choice(50, levels, replace=False)) / 10 - 2)
     model, keywords = Perceptron(spacings[rng.integers(4)].round(6).tolist(), round(rng.uniform(-0.5, 1), 3)), {}
+    if binary:
+        model = replace(model, weights="binary")
     if rng.random() < 0.4:
         model = replace(model, input_level=0.2, output_level=round(rng.uniform(0.05, 0.5), 3))
     match rng.integers(5) if options else None:
@@ -56,7 +60,7 @@ def question(rng, options):
 def sweep(name, points, seed, options):
     statuses, understated = Counter(), 0.0
     for point in range(points):
-        model, keywords = question(np.random.default_rng([seed, point]), options)
+        model, keywords = question(np.random.default_rng([seed, point]), options, binary=name == "clipped")
         try:
             row = ENSEMBLES[name](model, **keywords).iloc[0]
         except InputError:

@@ -344,6 +344,17 @@ def test_the_clipped_error_of_the_first_pattern(name):
     assert (row.free_entropy, row.clipped_error) == approx((math.log(2), 1 - right), abs=1e-8)
 
 
+@pytest.mark.parametrize("model", [BINARY, STUDENT, Perceptron(input_level=0.2, output_level=0.3)])
+@pytest.mark.parametrize(("name", "values"), [("norm", [0.9, 0.01, 0.5, 0.999]), ("beta", [300, 0.01, 4, 20])])
+def test_stochastic_synapses_are_the_same_along_any_parameter(model, name, values):
+    point = {"alpha": 0.55, "beta": 10, "norm": 0.7}
+    curve = replica.stochastic(model, **point | {name: values})
+    for i, value in enumerate(values):
+        alone = replica.stochastic(model, **point | {name: value})
+        assert list(alone.columns) == list(curve.columns)
+        assert curve.iloc[i].to_dict() == approx(alone.iloc[0].to_dict(), abs=2e-8)
+
+
 def test_around_clipped_weights_the_slope_is_twice_gamma():
     table = replica.stochastic(alpha=0.5, beta=5, norm=0.6, distance=[0.1 - 1e-4, 0.1, 0.1 + 1e-4])
     assert (table.local_entropy[2] - table.local_entropy[0]) / 2e-4 == approx(2 * table.gamma[1], abs=1e-5)

@@ -78,7 +78,11 @@ def test_the_weights_side(y, shift, tracking, noise, stiffness):
 @pytest.mark.parametrize("alpha", [0.05, 0.2])
 def test_with_few_patterns_the_curve_is_whole_though_y_is_in_the_millions(alpha):
     table = around_solution(alpha=alpha)
-    assert set(table.status) == {"ok", "saturated"} and table.error.max() < 1e-8 and table.y[table.status == "ok"].max() > 1e6
+    assert (
+        set(table.status) == {"ok", "saturated"}
+        and table.error.max() < 1e-8
+        and table.y[table.status == "ok"].max() > 1e6
+    )
     assert (np.diff(table.local_entropy) > -1e-8).all()
     free = replica.local_entropy(alpha=alpha, distance=table.distance, y="auto", rsb=0)
     assert (table.local_entropy < free.local_entropy + 1e-7).all()
