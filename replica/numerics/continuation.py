@@ -28,10 +28,10 @@ class Node(NamedTuple):
     tangent: Array
 
 
-def _node(system: System, z: Array, heading: Array) -> Node | None:
+def _node(system: System, z: Array, heading: Array, **how: bool) -> Node | None:
     """The node at z, which is on the curve, with its tangent pointing along `heading`."""
     at = system(z)
-    return at and _differentiated(system, at, heading)
+    return at and _differentiated(system, at, heading, **how)
 
 
 def _differentiated(system: System, at: Evaluation, heading: Array, **how: bool) -> Node | None:
@@ -140,7 +140,7 @@ class Branch:
     ) -> None:
         self.system, self.direction, self._stop, self._through_folds = system, direction, stop, through_folds
         self._miss, self._step, self._max_nodes = miss, 10 * miss, max_nodes
-        self._rough = bool(system.map.derivative_rule)
+        self._rough, self._central = bool(system.map.derivative_rule), False  # how derivatives are taken for now
         self._leaps, self._retreat = _LEAPS if leap else 0, retreat
         self.nodes: list[Node] = []
         self.end: str | None = None
@@ -199,17 +199,18 @@ class Branch:
             step = self._step
             guess = last.z + step * (last.tangent + step * bend)
             radius = min(8 * self._miss, step / 2)
-            new = _correct(
-                self.system, guess, last.derivatives + step / 2 * drift, last.tangent, radius, rough=self._rough
-            )
+            near = last.derivatives + step / 2 * drift
+            new = _correct(self.system, guess, near, last.tangent, radius, rough=self._rough, central=self._central)
             if new and new.tangent @ last.tangent > 0.8:
                 wanted = min(self._miss, step / 12) / (largest(new.z - guess) + 1e-9)
                 self._step = min(step * min(max(0.9 * wanted ** (1 / 3), 0.6), 2.0), 4.0)
+                self._central &= self._step < 10 * self._miss
                 return new
             self._step /= 2.5
-            if self._rough and self._step < 2 * self._miss:  # the rough derivatives may be to blame
-                self._rough, self._step = False, 4 * self._miss
-                last, bend, drift = _node(self.system, last.z, last.tangent) or last, 0 * bend, 0 * drift
+            if not self._central and self._step < self._miss * (2 if self._rough else 0.5):  # blame the derivatives
+                self._rough, self._central, self._step = False, not self._rough, 4 * self._miss
+                last = _node(self.system, last.z, last.tangent, central=self._central) or last
+                bend, drift = 0 * bend, 0 * drift
         return None
 
     def _leap(self, last: Node) -> Node | None:

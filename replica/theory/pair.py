@@ -32,8 +32,8 @@ from replica.theory.sides import Sides
 
 _TIE = 1e-6
 # The external entropy may reach zero only at an immense y, or never. Its ratio to y bounds what a larger y could still
-# change, so past _LARGE_Y the search ends where that ratio is down to _UNSPENT.
-_LARGE_Y, _UNSPENT = 1e5, 2e-9
+# change. So past _LARGE_Y, or once the reference's variance is below _FROZEN, the search ends at the ratio _UNSPENT.
+_LARGE_Y, _FROZEN, _UNSPENT = 1e5, 1e-5, 2e-9
 _NO_TEACHER = np.zeros((3, 1))
 # What the patterns' side depends on, besides the overlaps.
 _FELT = ("y", *(whose + name for whose in ("", "reference_") for name in ("bias", "margin", "beta")))
@@ -115,7 +115,7 @@ class Pair:
         found = Overlaps.of_weights(weights).unknowns(weights.cost / 4, sides.variance)
         found["reference_R"], found["untaught"] = weights.teacher_a, q0 - weights.teacher_w**2 / sides.power
         found |= {"Q": q0 + D + V, "reference_Q": weights.aa + weights.variance_a, "reference_q": weights.aa}
-        found |= {"S0": weights.aw, "S": weights.aw + weights.covariance, "field_now": field, "bias": state["bias"]}
+        found |= {"S0": weights.aw, "covariance": weights.covariance, "field_now": field, "bias": state["bias"]}
         if sides.biased:
             found |= self._biases(state, Moments._make(averages), reference_force, force)
         # With a threshold, the mean weight is the reference's, or both are the given one.
@@ -141,7 +141,8 @@ class Pair:
         external = weights.surprise + hats.surprise + hats.aa * given.residual / 2 + found["reference_loss"]
         found["local_entropy"] = local + external / y if self.auto else local
         found["external_entropy"], found["energy"] = external, hats.cost
-        found["spare_references"] = external - _UNSPENT * y**3 / (y * y + _LARGE_Y**2)
+        stuck = (y / _LARGE_Y) ** 2 + (_FROZEN * sides.variance / weights.variance_a) ** 2
+        found["spare_references"] = external - _UNSPENT * y * stuck / (1 + stuck)
         found["replicon"] = 1 - hats.curvature_squared * weights.curvature_squared
         return found
 

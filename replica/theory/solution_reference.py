@@ -19,7 +19,7 @@ from replica.theory.decoupled import MEMBER, tightest
 from replica.theory.equilibrium import MAJORITY, Equilibrium
 from replica.theory.pair import Pair
 from replica.theory.pair_moments import Outer
-from replica.theory.pair_overlaps import SCALES, Overlaps, apart, bias_of
+from replica.theory.pair_overlaps import Overlaps, apart, bias_of
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD, Profile
 from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
@@ -81,37 +81,41 @@ class SolutionReference(Profile):
         centred = abs(self.typical.values["q0"]) < 1e-11 * self.sides.variance
         return Pair(self.sides, self.source.sides, scale, auto, centred)
 
-    def _guess(self, gamma: float) -> State:
-        """Typical solutions and a typical reference, which γ has only begun to correlate."""
+    def _uncoupled(self, gamma: float, gap: float, covariance: float, shared: float, distance: float) -> State:
+        """Typical solutions and a typical reference, which γ has correlated thus: D, S − S0 and S0."""
         assert isinstance(self.reference, Solution)
         typical, own, variance = self.typical.values, self.reference.values, self.sides.variance
-        guess = self.typical.state | {f"reference_{name}": value for name, value in self.reference.state.items()}
-        V, gap = typical["V"], min(2 * (gamma * typical["V"]) ** 2 * own["V"], 0.3 * typical["V"])
-        tracking = math.sqrt(own["q0"] / typical["q0"]) if min(own["q0"], typical["q0"]) > 0 else 0.0
-        slope, distance = (
-            math.copysign(math.sqrt(0.5 * own["V"] / gap), gamma),
-            min(V + own["V"], self.sides.farthest) / 4,
+        tracking, slope = shared / typical["q0"] if typical["q0"] > 0 else 0.0, covariance / gap
+        outer = Outer(typical["q0"], tracking, max(own["q0"] - tracking * shared, 0.0))
+        residual, V = max(own["V"] - slope * covariance, 1e-6 * own["V"]), max(typical["V"] - gap, typical["V"] / 2)
+        overlaps = Overlaps(outer, gap, slope, residual, V, typical["R"], own["R"] - tracking * typical["R"])
+        state = self.typical.state | {f"reference_{name}": value for name, value in self.reference.state.items()}
+        state["bias_excess"] = (state["bias"] - state["reference_bias"]) / apart(distance, variance)
+        state |= overlaps.unknowns(distance, variance) | {"gamma": gamma, "y": 0.0}
+        return state if self.sides.discrete else state | {"stiffness": 1 / typical["V"]}
+
+    def _guess(self, gamma: float) -> State:
+        """The state at y = 0 and a weak coupling. Only the correlations are iterated: the rest may be unstable."""
+        assert isinstance(self.reference, Solution)
+        typical, own, pair = self.typical.values, self.reference.values, self._pair(0, False)
+        gap = min(2 * (gamma * typical["V"]) ** 2 * own["V"], 0.3 * typical["V"])
+        covariance, shared = (
+            math.copysign(math.sqrt(0.5 * own["V"] * gap), gamma),
+            math.sqrt(abs(own["q0"] * typical["q0"])),
         )
-        outer, R = Outer(typical["q0"], tracking, 0.0), typical["R"]
-        guess |= Overlaps(outer, gap, slope, own["V"] / 2, V, R, own["R"] - tracking * R).unknowns(distance, variance)
-        guess["bias_excess"] = (guess["bias"] - guess["reference_bias"]) / apart(distance, variance)
-        guess |= {"gamma": gamma, "y": 0.0}
-        return guess if self.sides.discrete else guess | {"stiffness": 1 / V}
+        state = self._uncoupled(gamma, gap, covariance, shared, min(typical["V"] + own["V"], self.sides.farthest) / 4)
+        with suppress(ArithmeticError, ValueError):
+            for _ in range(5):
+                found = pair(state, 0)
+                state = self._uncoupled(gamma, found["gap1"], found["covariance"], found["S0"], found["distance"])
+        return state
 
     def _at_gamma(self, state: State, auto: bool) -> System:
         return self._pair(0, auto).system(state).exchange("gamma", "distance")
 
     def _unweighted(self, gamma: float) -> State | None:
-        """The solution at y = 0 and a weak coupling."""
-        state = self._guess(gamma)
-        system = self._at_gamma(state, False)
-        # Whole steps of the map leave the reference as it is. The biases wait, as a soft constraint barely holds them.
-        names = {*SCALES, "V", "q0", "untaught", "R", "distance"} & {*system.names}
-        with suppress(ArithmeticError, ValueError):
-            for _ in range(5):
-                found = system.map(state, 0)
-                state |= {name: found[name] for name in names}
-        return settle(system, state, sweeps=0, persist=False)
+        guess = self._guess(gamma)
+        return settle(self._at_gamma(guess, False), guess, sweeps=0, persist=False)
 
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""
@@ -219,7 +223,7 @@ class SolutionReference(Profile):
         if not any(solutions):
             return failed() if branch.reaches(distance) else self.past_the_end(branch, inwards)
         solution = max(filter(None, solutions), key=lambda each: self._weight(each.values))
-        values = solution.values
+        values = solution.values | {"S": solution.values["S0"] + solution.values["covariance"]}
         if self.auto:  # the value at the true zero lies between ∂Φ/∂y and Φ/y
             solution = solution._replace(error=solution.error + max(values["external_entropy"], 0.0) / values["y"])
         found = self.results(values, values["y"]) | {"replicon": values["replicon"]}

@@ -53,7 +53,7 @@ def question(rng, options, binary=False):
     share = 10 ** rng.uniform(-4, np.log10(0.45)) if rng.random() < 0.6 else rng.uniform(0.01, 0.45)
     return model, keywords | {
         "alpha": rng.uniform(min(0.05, capacity / 20), 1.2 * capacity),
-        "distance": share * farthest,
+        "distance": float(share * farthest),
     }
 
 
@@ -72,7 +72,9 @@ def sweep(name, points, seed, options):
         elif row.status != "no-solution":
             main = "entropy" if name == "entropy" else "local_entropy"
             exact = ENSEMBLES[name](model, tolerance=1e-12, **keywords).iloc[0]
-            understated = np.fmax(understated, abs(exact[main] - row[main]) / row.error)
+            if (ratio := abs(exact[main] - row[main]) / row.error) > 1:
+                print(f"  {model} {keywords}: the true error is {ratio:.2g} times {row.error:.2g}")
+            understated = np.fmax(understated, ratio)
     print(f"{name}: {dict(statuses)}; the true error is at most {understated:.2g} times `error`", flush=True)
 
 
