@@ -195,23 +195,24 @@ class Branch:
                 (last.tangent - before.tangent) / (2 * length),
                 (last.derivatives - before.derivatives) / length,
             )
-        while self._step > 1e-3:
-            step = self._step
-            guess = last.z + step * (last.tangent + step * bend)
+        stumbled = False
+        while True:
+            if not self._central and self._step < self._miss * (2 if self._rough and stumbled else 0.5):
+                # The derivatives may be to blame: from rough ones to forward differences, and from those to central.
+                self._rough, self._central, self._step = False, not self._rough, 4 * self._miss
+                last = _node(self.system, last.z, last.tangent, central=self._central) or last
+                bend, drift = 0 * bend, 0 * drift
+            if (step := self._step) <= 1e-3:
+                return None
+            guess, near = last.z + step * (last.tangent + step * bend), last.derivatives + step / 2 * drift
             radius = min(8 * self._miss, step / 2)
-            near = last.derivatives + step / 2 * drift
             new = _correct(self.system, guess, near, last.tangent, radius, rough=self._rough, central=self._central)
             if new and new.tangent @ last.tangent > 0.8:
                 wanted = min(self._miss, step / 12) / (largest(new.z - guess) + 1e-9)
                 self._step = min(step * min(max(0.9 * wanted ** (1 / 3), 0.6), 2.0), 4.0)
                 self._central &= self._step < 10 * self._miss
                 return new
-            self._step /= 2.5
-            if not self._central and self._step < self._miss * (2 if self._rough else 0.5):  # blame the derivatives
-                self._rough, self._central, self._step = False, not self._rough, 4 * self._miss
-                last = _node(self.system, last.z, last.tangent, central=self._central) or last
-                bend, drift = 0 * bend, 0 * drift
-        return None
+            self._step, stumbled = step / 2.5, True
 
     def _leap(self, last: Node) -> Node | None:
         """The next node where the curve has a corner, as it does when two kinks of a leaf merge."""

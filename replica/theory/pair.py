@@ -24,7 +24,7 @@ from replica.numerics.quadrature import ROUGH_RULE, Array
 from replica.numerics.roots import rising_root
 from replica.numerics.system import POSITIVE, Scale, State, System, real
 from replica.theory.pair_moments import Moments
-from replica.theory.pair_overlaps import SCALES, Overlaps, apart, bias_of, outer_of
+from replica.theory.pair_overlaps import SCALES, Overlaps, apart, bias_of, outer_of, variance_of
 from replica.theory.pair_patterns import Gate, pattern_moments
 from replica.theory.pair_sphere import sphere_moments
 from replica.theory.pair_weights import weight_moments
@@ -61,17 +61,19 @@ class Pair:
     """`reference` is the model of the reference. If `auto`, y is an unknown, set by zero external entropy.
 
     The state holds the reference's parameters under names that begin with "reference_". Where the outer overlaps
-    vanish by symmetry, `centred` leaves them out.
+    of `typical` solutions vanish by symmetry, they are left out.
     """
 
     main = "local_entropy"
     derivative_rule = ROUGH_RULE
     multipliers: tuple[str, ...] = ("gamma", "stiffness", "reference_stiffness")
 
-    def __init__(self, sides: Sides, reference: Sides, gamma: Scale, auto: bool, centred: bool) -> None:
-        self.sides, self.reference, self.auto, self.centred = sides, reference, auto, centred
+    def __init__(self, sides: Sides, reference: Sides, typical: State, gamma: Scale, auto: bool) -> None:
+        self.sides, self.reference, self.auto = sides, reference, auto
+        self.variance = variance_of(sides, typical)
+        self.centred = abs(typical["q0"]) < 1e-11 * sides.variance
         self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
-        shared = sides.scales
+        shared = sides.scales | {"q0": real(self.variance), "bias": real(math.sqrt(self.variance))}
         self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("bias", "field")}
         self.scales |= {"gamma": gamma, "y": real(1.0), "stiffness": real(1.0), "bias_excess": shared["bias"]}
         self.scales["reference_stiffness"] = POSITIVE if sides.model.spherical else real(1.0)
@@ -96,8 +98,8 @@ class Pair:
 
     def __call__(self, state: State, rule: int) -> State:
         sides, y, gamma, mean = self.sides, max(state["y"], 0.0), state["gamma"], self.sides.model.mean_weight
-        given = Overlaps.of_unknowns(state, sides.overlap(state) if sides.teacher else state["q0"], sides.variance)
-        state = state | {"bias": bias_of(state, sides.variance)}
+        given = Overlaps.of_unknowns(state, sides.overlap(state) if sides.teacher else state["q0"], self.variance)
+        state = state | {"bias": bias_of(state, self.variance)}
         *averages, reference_force, force = self._patterns(given, tuple([state[name] for name in _FELT]), rule).tolist()
         hats = Moments._make([state["alpha"] * moment for moment in averages])
 
@@ -112,7 +114,7 @@ class Pair:
             own_field, weights = _hold_mean(side, own_field, mean, sides.range, hats.aa)
 
         V, D, q0 = weights.curvature, weights.variance_w, weights.ww
-        found = Overlaps.of_weights(weights).unknowns(weights.cost / 4, sides.variance)
+        found = Overlaps.of_weights(weights).unknowns(weights.cost / 4, self.variance)
         found["reference_R"], found["untaught"] = weights.teacher_a, q0 - weights.teacher_w**2 / sides.power
         found |= {"Q": q0 + D + V, "reference_Q": weights.aa + weights.variance_a, "reference_q": weights.aa}
         found |= {"S0": weights.aw, "covariance": weights.covariance, "field_now": field, "bias": state["bias"]}
@@ -141,7 +143,7 @@ class Pair:
         external = weights.surprise + hats.surprise + hats.aa * given.residual / 2 + found["reference_loss"]
         found["local_entropy"] = local + external / y if self.auto else local
         found["external_entropy"], found["energy"] = external, hats.cost
-        stuck = (y / _LARGE_Y) ** 2 + (_FROZEN * sides.variance / weights.variance_a) ** 2
+        stuck = (y / _LARGE_Y) ** 2 + (_FROZEN * self.variance / weights.variance_a) ** 2
         found["spare_references"] = external - _UNSPENT * y * stuck / (1 + stuck)
         found["replicon"] = 1 - hats.curvature_squared * weights.curvature_squared
         return found
@@ -163,7 +165,7 @@ class Pair:
 
     def _biases(self, state: State, patterns: Moments, reference_force: float, force: float) -> State:
         """A step of each bias towards the zero of its force."""
-        variance = self.sides.variance
+        variance = self.variance
         pace = abs(patterns.curvature) * math.sqrt(apart(state["distance"], variance)) + 1e-300
         # Among many solutions the reference may never come near its constraint. A faint tie then sets its bias.
         response = abs(patterns.reference_curvature + patterns.variance_a)

@@ -19,7 +19,7 @@ from replica.theory.decoupled import MEMBER, tightest
 from replica.theory.equilibrium import MAJORITY, Equilibrium
 from replica.theory.pair import Pair
 from replica.theory.pair_moments import Outer
-from replica.theory.pair_overlaps import Overlaps, apart, bias_of
+from replica.theory.pair_overlaps import Overlaps, apart, bias_of, variance_of
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD, Profile
 from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
@@ -78,13 +78,16 @@ class SolutionReference(Profile):
     def _pair(self, sign: int, auto: bool) -> Pair:
         """With a sign, γ keeps it and may become tiny; with 0, it may pass through zero."""
         scale = {1: POSITIVE, -1: NEGATIVE, 0: real(0.3 / self.typical.values["V"])}[sign]
-        centred = abs(self.typical.values["q0"]) < 1e-11 * self.sides.variance
-        return Pair(self.sides, self.source.sides, scale, auto, centred)
+        return Pair(self.sides, self.source.sides, self.typical.values, scale, auto)
+
+    @cached_property
+    def variance(self) -> float:
+        return variance_of(self.sides, self.typical.values)
 
     def _uncoupled(self, gamma: float, gap: float, covariance: float, shared: float, distance: float) -> State:
         """Typical solutions and a typical reference, which γ has correlated thus: D, S − S0 and S0."""
         assert isinstance(self.reference, Solution)
-        typical, own, variance = self.typical.values, self.reference.values, self.sides.variance
+        typical, own, variance = self.typical.values, self.reference.values, self.variance
         tracking, slope = shared / typical["q0"] if typical["q0"] > 0 else 0.0, covariance / gap
         outer = Outer(typical["q0"], tracking, max(own["q0"] - tracking * shared, 0.0))
         residual, V = max(own["V"] - slope * covariance, 1e-6 * own["V"]), max(typical["V"] - gap, typical["V"] / 2)
@@ -151,7 +154,7 @@ class SolutionReference(Profile):
 
     def _barely_coupled(self, state: State) -> bool:
         """The same γ occurs again at small distances, and a runaway bias solves its equation too."""
-        typical, bias = self.typical.values, bias_of(state, self.sides.variance)
+        typical, bias = self.typical.values, bias_of(state, self.variance)
         return state["V"] > 0.6 * typical["V"] and abs(bias - typical["bias"]) < math.sqrt(typical["Q"])
 
     def _stop(self, sign: int, coupling: float, values: State, direction: int) -> str | None:
@@ -168,7 +171,7 @@ class SolutionReference(Profile):
         y, V = end["m1"] - 1, end["V"]
         state = end | {f"reference_{name}": value for name, value in end.items()}
         alike = Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V, end["R"])
-        state |= alike.unknowns(V / 2, self.sides.variance)
+        state |= alike.unknowns(V / 2, self.variance)
         state |= {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}
         system = self._pair(0, True).system(state, "distance")
         return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
@@ -178,7 +181,7 @@ class SolutionReference(Profile):
         """The distance between a reference and the solutions when nothing couples them."""
         if self.alike:
             return self.typical.values["V"] / 2
-        gamma = 1e-7 / self.sides.variance
+        gamma = 1e-7 / self.variance
         return (self._unweighted(gamma) or self._guess(gamma))["distance"]
 
     def _fades_before(self, branch: Branch, distance: float) -> bool:
