@@ -31,9 +31,6 @@ from replica.theory.pair_weights import weight_moments
 from replica.theory.sides import Sides
 
 _TIE = 1e-6
-# The external entropy may reach zero only at an immense y, or never. Its ratio to y bounds what a larger y could still
-# change. So past _LARGE_Y, or once the reference's variance is below _FROZEN, the search ends at the ratio _UNSPENT.
-_LARGE_Y, _FROZEN, _UNSPENT = 1e5, 1e-5, 2e-9
 _NO_TEACHER = np.zeros((3, 1))
 # What the patterns' side depends on, besides the overlaps.
 _FELT = ("y", *(whose + name for whose in ("", "reference_") for name in ("bias", "margin", "beta")))
@@ -68,8 +65,10 @@ class Pair:
     derivative_rule = ROUGH_RULE
     multipliers: tuple[str, ...] = ("gamma", "stiffness", "reference_stiffness")
 
-    def __init__(self, sides: Sides, reference: Sides, typical: State, gamma: Scale, auto: bool) -> None:
-        self.sides, self.reference, self.auto = sides, reference, auto
+    def __init__(
+        self, sides: Sides, reference: Sides, typical: State, gamma: Scale, auto: bool, tolerance: float
+    ) -> None:
+        self.sides, self.reference, self.auto, self.tolerance = sides, reference, auto, tolerance
         self.variance = variance_of(sides, typical)
         self.centred = abs(typical["q0"]) < 1e-11 * sides.variance
         self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
@@ -141,12 +140,19 @@ class Pair:
         # The mean shifts of the inner fields, which grow with y, cancel against the overlaps, and are left out.
         found["reference_loss"] = state["reference_beta"] * hats.reference_cost
         external = weights.surprise + hats.surprise + hats.aa * given.residual / 2 + found["reference_loss"]
-        found["local_entropy"] = local + external / y if self.auto else local
+        found["spare_references"] = spare = external - self._unspent(y, weights.variance_a)
+        found["local_entropy"] = local + spare / y if self.auto else local  # which is then stationary
         found["external_entropy"], found["energy"] = external, hats.cost
-        stuck = (y / _LARGE_Y) ** 2 + (_FROZEN * self.variance / weights.variance_a) ** 2
-        found["spare_references"] = external - _UNSPENT * y * stuck / (1 + stuck)
         found["replicon"] = 1 - hats.curvature_squared * weights.curvature_squared
         return found
+
+    def _unspent(self, y: float, variance: float) -> float:
+        """The external entropy at which the search for y ends, given the variance of a reference weight.
+
+        It is nil unless the reference has all but frozen. Then the zero may lie at an immense y, or nowhere, and this
+        entropy over y bounds what a larger y could still change. It also has to stay clear of rounding.
+        """
+        return (y * self.tolerance / 5 + 3e-8) / (1 + (1e5 * variance / self.variance) ** 4)
 
     def _side_of_patterns(self, overlaps: Overlaps, felt: tuple[float, ...], rule: int) -> Array:
         state, sides, outer = dict(zip(_FELT, felt, strict=True)), self.sides, overlaps.outer

@@ -78,7 +78,7 @@ class SolutionReference(Profile):
     def _pair(self, sign: int, auto: bool) -> Pair:
         """With a sign, γ keeps it and may become tiny; with 0, it may pass through zero."""
         scale = {1: POSITIVE, -1: NEGATIVE, 0: real(0.3 / self.typical.values["V"])}[sign]
-        return Pair(self.sides, self.source.sides, self.typical.values, scale, auto)
+        return Pair(self.sides, self.source.sides, self.typical.values, scale, auto, self.method.tolerance)
 
     @cached_property
     def variance(self) -> float:
@@ -88,7 +88,7 @@ class SolutionReference(Profile):
         """Typical solutions and a typical reference, which γ has correlated thus: D, S − S0 and S0."""
         assert isinstance(self.reference, Solution)
         typical, own, variance = self.typical.values, self.reference.values, self.variance
-        tracking, slope = shared / typical["q0"] if typical["q0"] > 0 else 0.0, covariance / gap
+        tracking, slope = 0.0 if self._pair(0, False).centred else shared / typical["q0"], covariance / gap
         outer = Outer(typical["q0"], tracking, max(own["q0"] - tracking * shared, 0.0))
         residual, V = max(own["V"] - slope * covariance, 1e-6 * own["V"]), max(typical["V"] - gap, typical["V"] / 2)
         overlaps = Overlaps(outer, gap, slope, residual, V, typical["R"], own["R"] - tracking * typical["R"])

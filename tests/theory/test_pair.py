@@ -112,6 +112,12 @@ def test_a_cold_reference_among_many_solutions_is_nearly_a_hard_one():
     assert hard < cold + 1e-8 < hard + 1e-6
 
 
+def test_a_reference_that_freezes_into_zeros_is_the_free_one():
+    model, point = Perceptron("-1,0,1", margin=0.709, constraint="symmetric"), {"alpha": 1.926, "distance": 0.04}
+    own, free = around_solution(model, **point), replica.local_entropy(model, **point)
+    assert own.reference_Q[0] < 1e-6 and abs(own.local_entropy[0] - free.local_entropy[0]) < own.error[0] < 1e-8
+
+
 def test_a_curve_that_decouples_again_has_a_gap():
     (row,) = around_solution(Perceptron("-1.6,-0.6,1.1,2.7", margin=-0.37), alpha=1.831, distance=0.05).itertuples()
     assert row.status == "no-solution" and math.isnan(row.local_entropy)
