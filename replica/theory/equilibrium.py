@@ -168,6 +168,8 @@ class Equilibrium:
         for factor in (0.75, 1.25):  # and if it does even there, only a colder start can do
             if (start := self._molten(alpha, first, factor)) is None:
                 continue
+            if self.sides.soft and start["beta"] > beta:  # not frozen even where it is colder
+                return self.solve(alpha), False
             system = self._soft(first).hierarchy.system(start, "beta")
             branch = Branch(system, start, +1, lambda values: ENDLESS if values["beta"] > 1e6 else None, True)
             if state := branch.cross(lambda values: values["entropy"]):

@@ -135,7 +135,8 @@ class FreePaths(Profile):
                     if path.state["m1"] > 3e5 and not self.fixed and (other := self._started(sign, factor * share)):
                         path = min(path, other, key=lambda each: each.state["m1"])
                 return path
-        return self.resumed(self.unbroken, sign, self.edge(sign), 1e-5)
+        resumed = (self.resumed(self.unbroken, sign, self.edge(sign), depth) for depth in (1e-5, 1e-6))
+        return next(filter(None, resumed), None)
 
     def _started(self, sign: int, share: float) -> Path | None:
         """The curve through the solution whose γ is this share of its unit, if that is still close to the plateau."""

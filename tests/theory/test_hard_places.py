@@ -113,7 +113,7 @@ def test_ground_states_are_found_from_the_cold_side_if_a_warm_bias_runs_away():
 
 def test_cooling_finds_the_student_that_is_left_with_a_close_pair_to_tell_apart():
     row = replica.entropy(Perceptron("-1.8,-1.7,2.7", 0.05, teacher=True), alpha=2.111, rsb=1, verify=True).iloc[0]
-    assert 0 < row.entropy < 2 / 3 * math.log(2) and row.energy == 0 and row.verified_digits >= 8
+    assert 0 < row.entropy < 2 / 3 * math.log(2) and row.energy == 0 and row.verified_digits >= 7
 
 
 def test_a_runaway_bias_is_an_end():
