@@ -68,14 +68,14 @@ class Coupled(Profile):
     @cached_property
     def path(self) -> Path | None:
         V, m = self.typical.values["V"], 1.0 if self.infinite else self.y
-        for share in (0.1, 0.02):
+        for share in (0.1, 0.02, 0.004):
             pull = share / (max(m, 1.0) * max(V, self.sides.step**2 / 4))
             guess = self.typical.state | {"pull_gap": pull, "gap1": pull * V * V, "softness": pull * V, "m1": m}
             guess["distance"] = V / 2 * (1 - min(pull * V, 0.2))
             for name in ("field", "stiffness"):
                 guess[name] *= 1 if self.infinite else 1 + m
             system = self.hierarchy.system(guess)
-            if state := settle(system.exchange("pull_gap", "distance"), guess):
+            if (state := settle(system.exchange("pull_gap", "distance"), guess)) and self.barely_coupled(state):
                 system = system.at(state, "distance")
                 return Path(system, system, state, self._stop)
         return None

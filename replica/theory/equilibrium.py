@@ -6,7 +6,9 @@ The action is that of `hierarchy`, with no coupling. The start is α = 0, where 
 """
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, islice
 
 from replica.numerics.continuation import FOLD, LOST, Branch
 from replica.numerics.solver import Method, Solution, polish
@@ -164,31 +166,32 @@ class Equilibrium:
         """
         level, beta = self.sides.model.output_level, self.parameters["beta"]
         first = 1.0 - self.sides.biased * math.log(min(level, 1 - level))  # any warmer, and a bias may run away
-        molten = None
-        for factor in (0.75, 1.25):  # and if it does even there, only a colder start can do
-            if (start := self._molten(alpha, first, factor)) is None:
-                continue
+        soft, molten, runaways = self._soft(first), None, []
+        # If it does even there, only a colder start can do.
+        for start in chain(islice(self._molten(alpha, first, 0.75), 1), self._molten(alpha, 1.25 * first, 1.25)):
             if self.sides.soft and start["beta"] > beta:  # not frozen even where it is colder
                 return self.solve(alpha), False
-            system = self._soft(first).hierarchy.system(start, "beta")
+            system = soft.hierarchy.system(start, "beta")
             branch = Branch(system, start, +1, lambda values: ENDLESS if values["beta"] > 1e6 else None, True)
             if state := branch.cross(lambda values: values["entropy"]):
                 return polish(system.at(state).extend("beta", "entropy"), state, self.method) or failed(), True
             goal = beta if self.sides.soft or not self.sides.hard else 1e5
             if molten is None and start["beta"] <= goal and (near := branch.solve(goal, Method(1e-6))):
                 molten = polish(self.hierarchy.system(state := near.state | {"beta": beta}), state, self.method)
+            runaways.append(bool(branch.nodes) and soft.sides.runs_away(branch.nodes[-1].values))
+        if molten is None and runaways and all(runaways):
+            return no_solution(f"before the entropy vanishes, {MAJORITY}"), False
         return molten or failed("the RS branch was lost before its entropy vanished"), False
 
     def _soft(self, beta: float) -> "Equilibrium":
         return Equilibrium(Sides(self.sides.model, soft=True), Method(1e-6), beta=beta)
 
-    def _molten(self, alpha: float, beta: float, factor: float) -> State | None:
-        """The first RS solution with a positive entropy, as β is multiplied by a factor again and again."""
-        for power in range(40) if factor < 1 else range(1, 20):
+    def _molten(self, alpha: float, beta: float, factor: float) -> Iterator[State]:
+        """The RS solutions with a positive entropy, as β is multiplied by a factor again and again."""
+        for power in range(40 if factor < 1 else 20):
             found = self._soft(beta * factor**power).solve(alpha)
             if isinstance(found, Solution) and found.values["entropy"] > 0:
-                return found.state
-        return None
+                yield found.state
 
     def _frozen(self, critical: Solution) -> Row:
         """Past the zero of the entropy, q_1 = Q and m_1 = β_c/β, and all else keeps its value at β_c."""

@@ -152,7 +152,7 @@ class FreePaths(Profile):
                 guess |= {"q0": q, "softness": 2.0 * self.paired(sign)}
             elif self.paired(sign) and (self.infinite or self.alpha < 1):
                 frozen = guess | {"gap1": q, "m1": centring_exponent(self.sides, guess, q)}
-                if (path := self._path(sign, frozen, far=False)) and self._barely_coupled(path.state):
+                if (path := self._path(sign, frozen, far=False)) and self.barely_coupled(path.state):
                     return path
         held = {"q0", "V"} if self.sides.favours_small else set()  # there, iterating the norm is unstable
         iterated = {*hierarchy.pairs, "distance"} - held
@@ -164,12 +164,7 @@ class FreePaths(Profile):
             if hierarchy.solved and hat_gap > 0:  # the exponent at which a kink begins to select among the fields
                 guess["m1"] = math.sqrt(guess["m1"] * 2.2 / (gamma * jump * math.sqrt(hat_gap)))
         path = self._path(sign, guess, far=False)
-        return path if path and self._barely_coupled(path.state) else None
-
-    def _barely_coupled(self, state: State) -> bool:
-        """The same γ occurs again at small distances, and a runaway bias solves its equation too."""
-        typical = self.typical.values
-        return state["V"] > 0.5 * typical["V"] and abs(state["bias"] - typical["bias"]) < math.sqrt(typical["Q"])
+        return path if path and self.barely_coupled(path.state) else None
 
     def _resumed(self, unbroken: "FreePaths", sign: int, distance: float, depth: float) -> Path | None:
         """The curve from the first place outwards of here where the exponent has `depth` of complexity to mend.

@@ -93,6 +93,11 @@ class Profile(ABC):
     def beyond_capacity(self) -> bool:
         return self.sides.discrete and self.typical.values["entropy"] < 0
 
+    def barely_coupled(self, state: State) -> bool:
+        """Whether a start is near the typical solutions. Its coupling occurs again further in, and at a runaway bias."""
+        typical = self.typical.values
+        return state["V"] > 0.5 * typical["V"] and abs(state["bias"] - typical["bias"]) < math.sqrt(typical["Q"])
+
     def stop(self, values: State, inwards: bool) -> str | None:
         """Why a branch ends at a node, if it does. `inwards` is towards the distance between unrelated solutions."""
         near = self.method.tolerance / 2
