@@ -102,17 +102,27 @@ class Equilibrium:
 
     def crossing(self, name: str) -> State | None:
         """A good start for the equilibrium state at which a quantity first vanishes."""
-        state = self._cross(self.branch, name)
-        if not self.sides.favours_small or not self.branch.nodes:
-            return state
-        last = state or self.branch.state(self.branch.nodes[-1])
-        if (rival := self.rival(last["alpha"])) and rival.values["phi"] > self.hierarchy(last, 0)["phi"] + 1e-4:
-            return self._cross(self._branch(rival.state), name)
-        return state
+        return self._cross(self._decisive(name), name)
 
-    def crosses(self, name: str) -> bool:
-        """Whether a quantity is plainly negative anywhere on the branch."""
-        return any(node.values[name] < -1e-6 for node in self.branch)
+    def _decisive(self, name: str) -> Branch:
+        """The branch of the rival, if that has taken over by the time that the quantity vanishes on the usual one."""
+        if not self.sides.favours_small or not self.branch.nodes:
+            return self.branch
+        last = self._cross(self.branch, name) or self.branch.state(self.branch.nodes[-1])
+        if (rival := self.rival(last["alpha"])) and rival.values["phi"] > self.hierarchy(last, 0)["phi"] + 1e-4:
+            return self._branch(rival.state)
+        return self.branch
+
+    def uncrossed(self, name: str) -> Row:
+        """The row for a quantity that has no `crossing`."""
+        nodes = list(branch := self._decisive(name))
+        if any(node.values[name] < -1e-6 for node in nodes):
+            return failed()
+        if branch is self.branch:
+            return self.past_the_end(f"the {name} does not vanish: ")
+        if branch.end == LOST and not (nodes and self.sides.condensed(nodes[-1].values)):
+            return failed("the RS branch was lost")
+        return no_solution(f"the {name} does not vanish: a state of small weights takes over first")
 
     def _cross(self, branch: Branch, name: str) -> State | None:
         """Condensed weights have an entropy that only tends to 0, and that rounding takes below."""
@@ -178,6 +188,8 @@ class Equilibrium:
             goal = beta if self.sides.soft or not self.sides.hard else 1e5
             if molten is None and start["beta"] <= goal and (near := branch.solve(goal, Method(1e-6))):
                 molten = polish(self.hierarchy.system(state := near.state | {"beta": beta}), state, self.method)
+                if molten and not soft.sides.runs_away(branch.nodes[-1].values):
+                    break
             runaways.append(bool(branch.nodes) and soft.sides.runs_away(branch.nodes[-1].values))
         if molten is None and runaways and all(runaways):
             return no_solution(f"before the entropy vanishes, {MAJORITY}"), False

@@ -6,6 +6,7 @@ a small γ, where the typical solutions barely feel the reference; and above the
 
 import math
 from functools import cache, cached_property
+from itertools import islice, product
 from typing import Self
 
 import numpy as np
@@ -128,6 +129,8 @@ class FreePaths(Profile):
         """The curve that leaves the plateau."""
         if self.origin:
             return self._path(sign, self.origin, far=False)
+        if path := self._marginal(sign):
+            return path
         for share in (0.25, 0.08, 0.02, 0.005, 0.6, 0.001):
             if path := self._started(sign, share):
                 # Rounding hampers a start at a huge exponent, and a stronger coupling may have a smaller one.
@@ -135,13 +138,26 @@ class FreePaths(Profile):
                     if path.state["m1"] > 3e5 and not self.fixed and (other := self._started(sign, factor * share)):
                         path = min(path, other, key=lambda each: each.state["m1"])
                 return path
-        resumed = (self.resumed(self.unbroken, sign, self.edge(sign), depth) for depth in (1e-5, 1e-6))
-        return next(filter(None, resumed), None)
+        path = self.resumed(self.unbroken, sign, self.edge(sign), 1e-5)
+        return path or (self._started(sign, 0.02 * self._pliancy) if self._pliancy < 1 else None)
+
+    def _marginal(self, sign: int) -> Path | None:
+        """The start next to the instability of the typical solutions, where the exponent is near 1 and m Δ near δ."""
+        if not (self.hierarchy(sign).solved and self._pliancy < 1 and (unbroken := self.unbroken.near(sign))):
+            return None
+        branch = unbroken.branch(-sign)
+        for node, m in product(islice(branch, 0, 16, 2), (1.1, 3.0, 30.0)):
+            state, delta = branch.state(node), node.values["delta"]
+            guess = state | {"gap1": 0.7 * delta / m, "m1": m, "softness": 0.3 * state["softness"]}
+            path = self._path(sign, guess | {"field": node.values["field_now"] * (1 + m)}, far=False)
+            if path and path.state["m1"] * path.state["gap1"] > 0.01 * delta and self.barely_coupled(path.state):
+                return path
+        return None
 
     def _started(self, sign: int, share: float) -> Path | None:
         """The curve through the solution whose γ is this share of its unit, if that is still close to the plateau."""
         hierarchy, (unit, jump) = self.hierarchy(sign), self._unit(sign)
-        gamma = share * unit * self._pliancy / math.sqrt(1 + (self.fixed or 0) / 4)
+        gamma = share * unit * (1.0 if hierarchy.solved else self._pliancy) / math.sqrt(1 + (self.fixed or 0) / 4)
         guess = self.typical.state | {"gamma": sign * gamma, "distance": self.edge(sign), "softness": 0.0}
         guess |= {"gap1": (gamma * jump) ** 2 / 40, "m1": self.fixed or 1.0}
         guess["field"] *= 1 + guess["m1"] * hierarchy.depth

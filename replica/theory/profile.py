@@ -94,7 +94,7 @@ class Profile(ABC):
         return self.sides.discrete and self.typical.values["entropy"] < 0
 
     def barely_coupled(self, state: State) -> bool:
-        """Whether a start is near the typical solutions. Its coupling occurs again further in, and at a runaway bias."""
+        """Whether a start is near the typical solutions: its coupling recurs further in, and at a runaway bias."""
         typical = self.typical.values
         return state["V"] > 0.5 * typical["V"] and abs(state["bias"] - typical["bias"]) < math.sqrt(typical["Q"])
 

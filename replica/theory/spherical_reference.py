@@ -65,8 +65,8 @@ class SphericalReference(Profile):
 
     @cached_property
     def path(self) -> Path | None:
-        if self.coupled.path is None:
-            return None
+        if self.coupled.path is None or not self.coupled.hierarchy(self.coupled.path.state, 0)["pull"] > 0:
+            return None  # replicas that draw together with no pull are not replica symmetric
         state = self.coupled.path.state | {"V": 2 * self.coupled.path.state["distance"]}
         state["distance"] = self.hierarchy(state, 0)["distance"]
         system = self.hierarchy.system(state, "distance")

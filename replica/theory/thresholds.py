@@ -40,9 +40,7 @@ def _crossing(equilibrium: Equilibrium, condition: str) -> Solution | Row:
     if (state := equilibrium.crossing(condition)) is None:
         if sides.teacher and sides.model.margin < 0:
             return no_solution("at a negative margin, the teacher's neighbours satisfy any number of patterns")
-        if equilibrium.crosses(condition):
-            return failed()
-        return equilibrium.past_the_end(f"the {condition} does not vanish: ")
+        return equilibrium.uncrossed(condition)
     return polish(_when(condition)(equilibrium.hierarchy, state), state, equilibrium.method) or failed()
 
 

@@ -53,6 +53,13 @@ def test_nearly_unstable_solutions_still_start_a_curve():
     assert row.gamma > 0 and row.local_entropy == approx(replica.entropy(model, alpha=0.771).entropy[0], abs=1e-6)
 
 
+def test_next_to_the_instability_the_step_of_breaking_is_found_and_lowers_the_value():
+    broken, unbroken = (
+        replica.local_entropy(Perceptron(margin=0.4), alpha=0.5961, distance=0.0775, rsb=rsb).iloc[0] for rsb in (1, 0)
+    )
+    assert 0 < unbroken.local_entropy - broken.local_entropy < 1e-5 and 0.5 < broken.m1 < 2
+
+
 def test_the_limit_of_a_large_exponent_agrees_with_the_equations():
     profile = curves.free_reference(symmetric(), Method(), None, 0.13, math.inf, 1)
     (row,) = profile.rows([0.15])
