@@ -55,7 +55,7 @@ def test_nearly_unstable_solutions_still_start_a_curve():
 
 def test_next_to_the_instability_the_step_of_breaking_is_found_and_lowers_the_value():
     broken, unbroken = (
-        replica.local_entropy(Perceptron(margin=0.4), alpha=0.5961, distance=0.0775, rsb=rsb).iloc[0] for rsb in (1, 0)
+        replica.local_entropy(Perceptron(margin=0.4), alpha=0.5961, distance=0.076, rsb=rsb).iloc[0] for rsb in (1, 0)
     )
     assert 0 < unbroken.local_entropy - broken.local_entropy < 1e-5 and 0.5 < broken.m1 < 2
 
