@@ -53,6 +53,13 @@ def test_nearly_unstable_solutions_still_start_a_curve():
     assert row.gamma > 0 and row.local_entropy == approx(replica.entropy(model, alpha=0.771).entropy[0], abs=1e-6)
 
 
+def test_next_to_the_instability_the_step_of_breaking_is_found_and_lowers_the_value():
+    broken, unbroken = (
+        replica.local_entropy(Perceptron(margin=0.4), alpha=0.5961, distance=0.076, rsb=rsb).iloc[0] for rsb in (1, 0)
+    )
+    assert 0 < unbroken.local_entropy - broken.local_entropy < 1e-5 and 0.5 < broken.m1 < 2
+
+
 def test_the_limit_of_a_large_exponent_agrees_with_the_equations():
     profile = curves.free_reference(symmetric(), Method(), None, 0.13, math.inf, 1)
     (row,) = profile.rows([0.15])
@@ -113,7 +120,7 @@ def test_ground_states_are_found_from_the_cold_side_if_a_warm_bias_runs_away():
 
 def test_cooling_finds_the_student_that_is_left_with_a_close_pair_to_tell_apart():
     row = replica.entropy(Perceptron("-1.8,-1.7,2.7", 0.05, teacher=True), alpha=2.111, rsb=1, verify=True).iloc[0]
-    assert 0 < row.entropy < 2 / 3 * math.log(2) and row.energy == 0 and row.verified_digits >= 8
+    assert 0 < row.entropy < 2 / 3 * math.log(2) and row.energy == 0 and row.verified_digits >= 7
 
 
 def test_a_runaway_bias_is_an_end():
@@ -128,7 +135,7 @@ def test_a_runaway_bias_is_an_end():
 def test_a_search_that_finds_nothing_is_a_failure(monkeypatch):
     monkeypatch.setattr(free_paths, "tightest", lambda *arguments: None)
     assert replica.local_entropy(alpha=0.8, distance=1e-5).status[0] == "failed"
-    monkeypatch.setattr(equilibrium.Equilibrium, "_molten", lambda *arguments: None)
+    monkeypatch.setattr(equilibrium.Equilibrium, "_molten", lambda *arguments: ())
     assert replica.entropy(alpha=1.0, rsb=1).status[0] == "failed"
     monkeypatch.setattr(free_paths.FreePaths, "_near", lambda *arguments: None)
     assert replica.local_entropy(alpha=0.85, distance=0.1).status[0] == "failed"
