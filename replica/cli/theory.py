@@ -9,7 +9,7 @@ import click
 from replica.cli.options import Grid, alpha_option, choice, model_options, options, output_options, take_models
 from replica.cli.output import emit, save_plot
 from replica.errors import InputError
-from replica.theory.names import THRESHOLDS
+from replica.theory.names import REFERENCES, SWEEPS, THRESHOLDS
 
 beta_option = click.option(
     "--beta", type=Grid("inf"), help="Inverse temperature: a violated pattern weighs exp(−β), not 0."
@@ -24,7 +24,6 @@ reference_margin_option = click.option(
     type=Grid("max"),
     help="The reference's own margin, or max for the largest that has solutions.",
 )
-REFERENCES = choice("free", "solution")
 
 
 def rsb_option(default: str) -> Any:
@@ -109,7 +108,7 @@ def entropy(**settings: Any) -> int:
 
 @click.command()
 @options(alpha_option, distance_option)
-@click.option("--reference", type=REFERENCES, help="Any configuration, or only solutions.  [default: free]")
+@click.option("--reference", type=choice(*REFERENCES), help="Any configuration, or only solutions.  [default: free]")
 @click.option(
     "--y",
     type=Grid("inf", "auto"),
@@ -173,7 +172,9 @@ def stochastic(**settings: Any) -> int:
 @click.argument("name", type=choice(*THRESHOLDS))
 @click.option("--y", type=Grid(), help="For overlap-gap: the number of replicas.  [default: 2]")
 @click.option("--groups", type=Grid(), help="For overlap-gap: this many groups of y replicas, at two distances.")
-@click.option("--reference", type=REFERENCES, help="For dense: any configuration, or only solutions.  [default: free]")
+@click.option(
+    "--reference", type=choice(*REFERENCES), help="For dense: any configuration, or only solutions.  [default: free]"
+)
 @options(rsb_option("0; 1 for dense with a free reference"), beta_option, common_options)
 def threshold(**settings: Any) -> int:
     """The load α at which something happens.
@@ -195,7 +196,7 @@ def threshold(**settings: Any) -> int:
 @click.command()
 @click.option(
     "--over",
-    type=choice("margin", "levels", "output-level", "temperature"),
+    type=choice(*SWEEPS),
     required=True,
     help="What varies. Levels are 0, 1, … with --weights 0,1, and otherwise spread over [−1, 1].",
 )

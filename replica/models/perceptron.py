@@ -1,5 +1,6 @@
 """The perceptron: an alphabet of weights, a constraint on each pattern, and the statistics of the patterns."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -75,3 +76,28 @@ class Perceptron:
         if isinstance(self.weights, str):
             raise InputError("weights", "spherical weights have no alphabet; this needs discrete weights")
         return tuple(self.weights)
+
+    def columns(self) -> dict[str, Any]:
+        """The settings, as cells of a table."""
+        weights = self.weights if isinstance(self.weights, str) else ",".join(f"{w:.15g}" for w in self.weights)
+        constraint = self.constraint if isinstance(self.constraint, str) else repr(self.constraint)
+        return vars(self) | {"weights": weights, "constraint": constraint}
+
+    def changes(self) -> dict[str, Any]:
+        """Those `columns` that differ from the default model's."""
+        default = Perceptron().columns()
+        return {name: cell for name, cell in self.columns().items() if cell != default[name]}
+
+
+def disagreement(angle: float, a: float, b: float) -> float:
+    """The chance that two standard Gaussian fields at this angle, shifted by a and by b, differ in sign."""
+    if not (a or b):
+        return angle / math.pi
+    from scipy.integrate import quad
+
+    # Plackett's identity: as the angle opens, the disagreement grows at twice the joint density at the thresholds.
+    def density(t: float) -> float:
+        return math.exp(-((a - b) ** 2) / (2 * math.sin(t) ** 2) - a * b / (1 + math.cos(t))) / math.pi
+
+    apart = abs(math.erf(a / math.sqrt(2)) - math.erf(b / math.sqrt(2))) / 2
+    return apart + (quad(density, 0, angle, epsabs=1e-13, full_output=1)[0] if angle else 0.0)

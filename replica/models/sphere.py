@@ -10,7 +10,7 @@ from replica.numerics.recursion import Averages
 
 
 def gaussian_averages(outermost: float, field: float, hats: list[float], m: list[float], delta: float) -> Averages:
-    """What `average` gives for a `GaussianLeaf`, but from the `outermost` stiffness a_0, which can be 1e-10 of A."""
+    """What `average` would give for this leaf, but from the `outermost` stiffness a_0, which can be 1e-10 of A."""
     tilts = [exponent * hat for exponent, hat in zip(m[1:], hats[1:], strict=True)]
     a = list(accumulate(tilts, initial=outermost))
     A, ratios = a[-1] + delta, [tilt / outer for tilt, outer in zip(tilts, a, strict=False)]

@@ -63,13 +63,7 @@ def _ensemble(model: Any) -> Ensemble:
 
 def settings(ensemble: Any) -> Row:
     """The columns that name an ensemble. For a perceptron, they are those that differ from the default."""
-    if not isinstance(ensemble, RandomPatterns):
-        return asdict(ensemble)
-    default = asdict(Perceptron())
-    changed = {name: value for name, value in asdict(ensemble.model).items() if value != default[name]}
-    if "weights" in changed:
-        changed["weights"] = ",".join(f"{value:.15g}" for value in changed["weights"])
-    return changed
+    return ensemble.model.changes() if isinstance(ensemble, RandomPatterns) else asdict(ensemble)
 
 
 def _perform(task: Task) -> tuple[str, list[Row]]:

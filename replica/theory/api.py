@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.theory import checks, curves
-from replica.theory.names import THRESHOLDS
+from replica.theory.names import SWEEPS, THRESHOLDS
 from replica.theory.plan import Curve, Models, Options, Plan, axis, grid, method_of
 
 if TYPE_CHECKING:
@@ -231,7 +231,7 @@ def _variants(model: Perceptron, over: str, values: list[float]) -> Iterator[Per
             yield replace(model, margin=value) if over == "margin" else model
 
 
-_SWEEPS: dict[str, tuple[float, float, Callable[[Perceptron], list[float]]]] = {
+_RANGES: dict[str, tuple[float, float, Callable[[Perceptron], list[float]]]] = {
     "margin": (
         -1e7,
         1e7,
@@ -257,11 +257,11 @@ def phase_diagram(
     The levels are 0, 1, …, unless the model's weights can be negative: then they are spread evenly over [−1, 1].
     Over "temperature", it gives the freezing line, and the line where replica symmetry would become unstable.
     """
-    if over not in _SWEEPS:
-        raise InputError("over", f"must be one of {', '.join(_SWEEPS)}, not {over!r}")
+    if over not in SWEEPS:
+        raise InputError("over", f"must be one of {', '.join(SWEEPS)}, not {over!r}")
     if not isinstance(model := model or Perceptron(), Perceptron):
         raise InputError("model", "a phase diagram varies one model")
-    low, high, default = _SWEEPS[over]
+    low, high, default = _RANGES[over]
     points = axis("values", default(model) if values is None else values, low, high)
     checks.refuse(len(points) > 10_000, "values", "a phase diagram has at most 10,000 points")
     (size,) = axis("y", y, 1.5, 1000)

@@ -8,6 +8,7 @@ from replica.errors import InputError
 from replica.models.constraints import Loss
 from replica.models.perceptron import Perceptron
 from replica.theory.breaking import MAX_STEPS
+from replica.theory.names import REFERENCES
 from replica.theory.plan import Options, axis
 from replica.theory.profile import NEAREST
 from replica.theory.sides import Sides
@@ -43,7 +44,7 @@ def steps(rsb: Any) -> int:
 
 
 def reference(kind: str) -> str:
-    refuse(kind not in ("free", "solution"), "reference", f"must be free or solution, not {kind!r}")
+    refuse(kind not in REFERENCES, "reference", f"must be free or solution, not {kind!r}")
     return kind
 
 

@@ -37,8 +37,7 @@ class Coupled(Profile):
         self.mirrored = self.infinite and self.sides.mirrored
 
     def distances(self) -> list[float]:
-        typical = self.equilibrium.solve(self.alpha)
-        return self.grid(self.sides.variance / 2 if isinstance(typical, dict) else 0.999 * typical.values["V"] / 2)
+        return self.inside_typical() or self.grid(self.sides.variance / 2)
 
     def _stop(self, values: State, direction: int) -> str | None:
         if direction > 0 and 1 - 2 * values["distance"] / self.typical.values["V"] < 1e-6:

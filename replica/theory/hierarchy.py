@@ -20,6 +20,7 @@ import numpy as np
 from replica.models.sphere import gaussian_averages
 from replica.models.weights import DiscreteLeaf, best_references
 from replica.numerics.recursion import CENTRED, NO_GATE, Averages, average, mix
+from replica.numerics.roots import rising_root
 from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
 from replica.theory.sides import Sides
 
@@ -232,19 +233,15 @@ class Hierarchy:
 
 
 def _hold_mean(side: Callable[[float], Averages], field: float, mean: float, noise: float) -> tuple[float, Averages]:
-    """The field that gives the weights their mean, and their averages there, by Newton's method within a bracket.
+    """The field that gives the weights their mean, and their averages there.
 
     Where the mean takes a mixture of two kinds of weight, it steps from one to the other within the `noise` of the
     fields. That can be 1e-8 of the field, and so is too steep to be left to the solver.
     """
-    low, high, stride = -math.inf, math.inf, noise or 1.0
-    for _ in range(60):
+
+    def excess(field: float) -> tuple[float, float, Averages]:
         weights = side(field)
-        miss = mean - weights.slope
-        step = miss / (abs(weights.curvature) + 1e-300)
-        if not miss**2 > 1e-22 * (sum(weights.gaps) + weights.within) or abs(step) < 1e-15 * abs(field):
-            return field, weights
-        low, high = (field, high) if miss > 0 else (low, field)
-        field, stride = field + min(max(step, -stride), stride), 4 * stride
-        field = field if low < field < high else (low + high) / 2
-    return math.nan, weights
+        unit = math.sqrt(sum(weights.gaps) + weights.within)
+        return (weights.slope - mean) / unit, weights.curvature / unit, weights
+
+    return rising_root(excess, field, noise or 1.0)

@@ -208,13 +208,19 @@ def _along(both: BothLeaf, plane: _Plane, gap: float, rule: int) -> Array:
 @inner(_nrt=False)
 def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> float:
     """The scale on which the average over h varies with s: how soon a feature of the outline moves into it."""
-    c, rows, least, before = leaf.slope, level.rows, math.inf, 0.0
+    c, rows, least = leaf.slope, level.rows, math.inf
     for i in range(len(rows)):
-        t = rows[i, FIELD]
+        t, away = rows[i, FIELD], abs(level.place[i] - plane.follow * leaf.offset)
         a, w = leaf.reference.point_at(leaf.offset + c * t), leaf.solution.point_at(t)
         own, other = 1 - gap * c * c * a.curvature, 1 - gap * leaf.y * w.curvature
-        stretch, drift = own + other - 1, -gap * c * a.curvature
-        far = (level.place[i] - plane.follow * leaf.offset) ** 2 + (SMOOTHING * plane.across) ** 2
+        stretch, drift, far = own + other - 1, -gap * c * a.curvature, away**2 + (SMOOTHING * plane.across) ** 2
+        partner = i + 1 if rows[i, JUMP] else i - 1 if i and rows[i - 1, JUMP] else i
+        moving = drift  # how fast a fold moves in h; a kink does so as to keep its two maximisers tied
+        if partner != i:
+            tied = rows[partner, FIELD]
+            moving = -gap * (leaf.reference.point_at(leaf.offset + c * tied).slope - a.slope) / (tied - t)
+        if stretch < 0.9 or partner != i:
+            least = min(least, (far + level.reach[i] ** 2) / (plane.follow - moving) ** 2)
         # A feature of either leaf stays at its own field, and the other leaf narrows the Gaussian that blurs it.
         for reach, squeeze, speed in (
             (leaf.solution.reach_at(t), own, drift),
@@ -222,9 +228,7 @@ def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> f
         ):
             height = max((reach * stretch) ** 2, SMOOTHING**2 * gap * squeeze)
             least = min(least, (far + height) / (plane.follow - speed) ** 2)
-        if i and rows[i - 1, JUMP]:  # a kink moves so that its two maximisers stay tied
-            drift = -gap * (a.slope - before) / (t - rows[i - 1, FIELD])
-        if stretch < 0.9 or (i and rows[i - 1, JUMP]):
-            least = min(least, (far + level.reach[i] ** 2) / (plane.follow - drift) ** 2)
-        before = a.slope
+            if partner != i:  # where it runs into a kink, the average over h does not blur it
+                outside = max(away - 4 * plane.across, 0.0) / (plane.follow - moving)
+                least = min(least, outside**2 + (height + level.reach[i] ** 2) / (moving - speed) ** 2)
     return math.sqrt(least)

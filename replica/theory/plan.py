@@ -62,20 +62,11 @@ def grid(model: Models, size: int, **axes: Sequence[Any]) -> Iterator[tuple[Perc
         raise InputError("model", "must be a Perceptron, or a list of them")
     if (total := size * len(models) * math.prod(map(len, axes.values()))) > MAX_ROWS:
         raise InputError(None, f"the grid has {total:,} points, and the limit is {MAX_ROWS:,}")
-    named = [f.name for f in fields(Perceptron) if any(getattr(each, f.name) != _DEFAULTS[f.name] for each in models)]
+    named = {name for each in models for name in each.changes()}
     for each, values in product(models, product(*axes.values())):
         point = dict(zip(axes, values, strict=True))
-        columns = {name: _cell(getattr(each, name)) for name in named}
+        columns = {name: cell for name, cell in each.columns().items() if name in named}
         yield each, point, columns | {name: value for name, value in point.items() if value is not None}
-
-
-_DEFAULTS = vars(Perceptron())
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return ",".join(f"{level:.15g}" for level in value)
-    return value if value is None or isinstance(value, float | str | bool) else repr(value)
 
 
 def method_of(options: Options) -> Method:

@@ -15,7 +15,7 @@ from replica.theory.centring import CENTRED, middle
 from replica.theory.counting import bound, trial_bound
 from replica.theory.equilibrium import FULL, Equilibrium
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.rows import NO_START, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
+from replica.theory.rows import FAILED, NO_START, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
 
 # How a branch can end, besides by being lost or FULL.
 BOUND, PLATEAU, GAP, RUNAWAY = "bound", "plateau", "gap", "runaway"
@@ -45,6 +45,11 @@ class Profile(ABC):
     def distances(self) -> list[float]:
         """Distances that show the whole curve."""
         return self.grid(self.sides.widest_typical)
+
+    def inside_typical(self) -> list[float] | None:
+        """Distances up to that between typical solutions, if there are any."""
+        typical = self.equilibrium.solve(self.alpha)
+        return self.grid(0.999 * typical.values["V"] / 2) if isinstance(typical, Solution) else None
 
     def grid(self, top: float) -> list[float]:
         """100 distances up to `top`, for a linear axis and a logarithmic one together."""
@@ -80,6 +85,8 @@ class Profile(ABC):
         if distance == self.sides.farthest and not self.sides.discrete:
             return no_solution("at distance 1 there is only the opposite of the reference, which has no volume")
         found = self.point(min(distance, (1 - NEAREST) * self.sides.farthest))
+        if found["status"] == FAILED and self.beyond_capacity and self.sides.hard:
+            return no_solution("beyond capacity there are no solutions, and no branch was found at this distance")
         if found["note"] == NO_START and self.typical.values["replicon"] < 0:  # a weak coupling gives a negative gap
             return no_solution("the typical solutions, from which the curve starts, are not replica symmetric")
         return found

@@ -9,7 +9,7 @@ import numpy as np
 
 from replica.models.constraints import BUILT_IN, Loss
 from replica.models.patterns import HIGH, LEAST, LOW, STEEPEST, PatternLeaf, pattern_leaf
-from replica.models.perceptron import Perceptron
+from replica.models.perceptron import Perceptron, disagreement
 from replica.numerics.quadrature import Array
 from replica.numerics.recursion import average
 from replica.numerics.system import POSITIVE, Scale, State, below, real
@@ -150,14 +150,4 @@ class Sides:
         if not norm > 0:
             return math.nan
         angle = math.acos(min(max(overlap / math.sqrt(norm * self.power), -1.0), 1.0))
-        if not self.biased:
-            return angle / math.pi
-        # Plackett's identity: as the angle opens, the disagreement grows at twice the joint density at the thresholds.
-        from scipy.integrate import quad
-
-        a, b = self.labels[0].teacher_bias / math.sqrt(self.power), bias / math.sqrt(norm)
-
-        def density(t: float) -> float:
-            return math.exp(-((a - b) ** 2) / (2 * math.sin(t) ** 2) - a * b / (1 + math.cos(t))) / math.pi
-
-        return abs(NormalDist().cdf(a) - NormalDist().cdf(b)) + quad(density, 0, angle, epsabs=1e-13, full_output=1)[0]
+        return disagreement(angle, self.labels[0].teacher_bias / math.sqrt(self.power), bias / math.sqrt(norm))

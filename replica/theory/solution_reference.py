@@ -68,12 +68,7 @@ class SolutionReference(Profile):
 
     def distances(self) -> list[float]:
         """With `auto`, the curve is whole once it has met the equilibrium entropy."""
-        typical = self.equilibrium.solve(self.alpha)
-        return (
-            self.grid(0.999 * typical.values["V"] / 2)
-            if self.auto and self.alike and isinstance(typical, Solution)
-            else super().distances()
-        )
+        return (self.inside_typical() if self.auto and self.alike else None) or super().distances()
 
     def _pair(self, sign: int, auto: bool) -> Pair:
         """With a sign, γ keeps it and may become tiny; with 0, it may pass through zero."""
@@ -129,12 +124,13 @@ class SolutionReference(Profile):
         unit /= 1 if isinstance(self.y, str) else 1 + self.y / 3
         ends = []
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
-            if not ((state := self._unweighted(share * unit)) and self._barely_coupled(state)):
+            state = self._unweighted(share * unit)
+            if not (state and self.barely_coupled(state | {"bias": bias_of(state, self.variance)})):
                 continue
             if self.y:
                 branch = Branch(self._at_gamma(state, False).at(state, "y"), state, +1, miss=0.12, max_nodes=60)
                 state = self._reweighted(branch)
-                ends.append(branch.end)
+                ends.append(FOLD if branch.nodes and self._reference_runs_away(branch.nodes[-1].values) else branch.end)
             if state:
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
@@ -142,8 +138,11 @@ class SolutionReference(Profile):
         if self.source.sides.discrete and self.reference.values["entropy"] < 0:
             return no_solution(_NO_REFERENCE)
         if ends.count(FOLD) > 1:
-            return no_solution("at any weak coupling, the branch of typical references folds back before this y")
+            return no_solution("the branch of references ends before this y, in a fold or at an infinite bias")
         return failed(NO_START)
+
+    def _reference_runs_away(self, values: State) -> bool:
+        return self.source.sides.runs_away({"bias": values["reference_bias"], "Q": values["reference_Q"]})
 
     def _reweighted(self, branch: Branch) -> State | None:
         """The solution at the wanted y, on a branch that starts from the typical references at y = 0."""
@@ -151,11 +150,6 @@ class SolutionReference(Profile):
             return (found := branch.solve(self.y, Method(1e-6))) and found.state | {"y": self.y}
         state = branch.cross(itemgetter("spare_references"))
         return state and settle(self._at_gamma(state, True), state, sweeps=0)
-
-    def _barely_coupled(self, state: State) -> bool:
-        """The same γ occurs again at small distances, and a runaway bias solves its equation too."""
-        typical, bias = self.typical.values, bias_of(state, self.variance)
-        return state["V"] > 0.6 * typical["V"] and abs(bias - typical["bias"]) < math.sqrt(typical["Q"])
 
     def _stop(self, sign: int, coupling: float, values: State, direction: int) -> str | None:
         """Why a branch that started at this `coupling` ends. One that leaves the plateau may decouple again."""

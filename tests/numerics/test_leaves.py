@@ -10,7 +10,7 @@ from pytest import approx
 from replica import Constraint, Loss
 from replica.models.constraints import BUILT_IN
 from replica.models.patterns import jammed, pattern_leaf
-from replica.models.weights import DiscreteLeaf, GaussianLeaf, best_references
+from replica.models.weights import DiscreteLeaf, best_references
 from replica.numerics.recursion import average
 
 LEVELS = np.array([[-1.0, 0.0, 0.5, 2.0], [0.0] * 4])
@@ -34,7 +34,6 @@ LEAVES = {
     "mixture": lambda: DiscreteLeaf(LEVELS, 0.8, 0.2, 0.7, 3.0),
     "attracted": lambda: DiscreteLeaf(LEVELS, 0.8, 0.2, 0.7, math.inf),
     "repelled": lambda: DiscreteLeaf(LEVELS, 0.8, 0.2, -0.3, math.inf),
-    "gaussian": lambda: GaussianLeaf(1.3, 0.2),
 }
 
 

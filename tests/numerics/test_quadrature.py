@@ -5,11 +5,12 @@ import math
 import mpmath
 import numpy as np
 import pytest
+from gaussian_leaf import GaussianLeaf
 from pytest import approx
 
 from replica.models.constraints import BUILT_IN
 from replica.models.patterns import jammed, pattern_leaf
-from replica.models.weights import DiscreteLeaf, GaussianLeaf, best_references
+from replica.models.weights import DiscreteLeaf, best_references
 from replica.numerics.quadrature import FINEST_RULE
 from replica.numerics.recursion import CENTRED, average
 from replica.theory.verify import leaves

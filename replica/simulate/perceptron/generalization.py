@@ -2,13 +2,10 @@
 
 import math
 
-import numpy as np
-
+from replica.models.perceptron import disagreement
 from replica.simulate.perceptron.amp import Amp
 from replica.simulate.perceptron.instance import Instance
 from replica.simulate.problem import Array
-
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(64)
 
 
 def _disagreement(patterns: Instance, means: Array, square: float, bias: float) -> float:
@@ -21,10 +18,7 @@ def _disagreement(patterns: Instance, means: Array, square: float, bias: float) 
     a, b = bias / math.sqrt(square), _bias(patterns, teacher, patterns.teacher_threshold) / norm
     overlap = float(means @ teacher)
     angle = math.atan2(math.sqrt(max(square * (teacher @ teacher) - overlap**2, 0)), overlap)
-    # At angle 0 only the gap between the thresholds is in dispute. The rest is the integral of the derivative.
-    t = max(angle, 1e-12) * (_NODES + 1) / 2
-    growth = np.exp(-((a - b * np.cos(t)) ** 2 / np.sin(t) ** 2 + b * b) / 2)
-    return abs(math.erf(a / math.sqrt(2)) - math.erf(b / math.sqrt(2))) / 2 + angle * (_WEIGHTS @ growth) / math.tau
+    return disagreement(angle, a, b)
 
 
 def _bias(patterns: Instance, weights: Array, threshold: float) -> float:
