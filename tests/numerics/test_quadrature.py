@@ -1,22 +1,44 @@
 """The level recursion against closed forms and mpmath, where plain Gauss–Hermite fails."""
 
 import math
+from typing import NamedTuple
 
 import mpmath
 import numpy as np
 import pytest
-from gaussian_leaf import GaussianLeaf
 from pytest import approx
 
 from replica.models.constraints import BUILT_IN
 from replica.models.patterns import jammed, pattern_leaf
 from replica.models.weights import DiscreteLeaf, best_references
+from replica.numerics.leaf import SMOOTH, plain_point
 from replica.numerics.quadrature import FINEST_RULE
 from replica.numerics.recursion import CENTRED, average
 from replica.theory.verify import leaves
 from replica.theory.verify.levels import LEVELS, Level, mp
 
 SPINS = np.array([[-1.0, 1.0], [0.0, 0.0]])
+
+
+class GaussianLeaf(NamedTuple):
+    """f_S for real weights, with Lebesgue's measure as the prior."""
+
+    stiffness: float
+    field: float = 0.0
+
+    def point_at(self, t):
+        mean = (t + self.field) / self.stiffness
+        value = 0.5 * (self.stiffness * mean * mean - math.log(self.stiffness / (2 * math.pi)))
+        return plain_point(value, mean, 1 / self.stiffness, 0.0)
+
+    def reach_at(self, t):
+        return math.inf
+
+    def span_under(self, tilt):
+        return (0.0, 0.0) if tilt < self.stiffness else (math.nan, math.nan)
+
+    def corners(self):
+        return SMOOTH
 
 
 def half_space(variance, sharpness=1.0, rule=0):

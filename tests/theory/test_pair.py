@@ -53,6 +53,14 @@ def test_the_patterns_side(seed):
     assert found.value == approx((shares * (law * value).sum(axis=-1)).sum(), rel=1e-8)
 
 
+def test_the_patterns_side_where_the_wall_of_the_reference_runs_into_a_kink():
+    sides, state = Sides(Perceptron(range(6)), soft=True), {"margin": 0.96, "beta": 17.0}
+    leaves = sides.pattern_leaf(state, 0.0, 5e-4, 1.0, 0), sides.pattern_leaf(state, 0.0, 1.4, 3600.0, 0)
+    fields = Outer(6.3, 1.0, 0.044), 2.6, 2.4e-4, 3600.0, Gate(0.0, 0.0, math.inf, 1.0)
+    first, fine = (pattern_moments(*leaves, *fields, rule) for rule in (0, 2))
+    assert first[2:8] == approx(fine[2:8], rel=5e-5)
+
+
 @pytest.mark.parametrize(
     ("y", "shift", "tracking", "noise", "stiffness"),
     [(0.0, 1.0, 1.2, 0.1, 0.5), (20.0, 0.3, 0.5, 0.3, 3.0), (5.0, 0.4, 2.0, 12.0, 2.0), (60.0, -0.1, 3.0, 0.05, -3.0)],
