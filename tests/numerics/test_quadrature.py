@@ -10,6 +10,7 @@ from pytest import approx
 
 from replica.models.constraints import BUILT_IN
 from replica.models.patterns import jammed, pattern_leaf
+from replica.models.sphere import gaussian_averages
 from replica.models.weights import DiscreteLeaf, best_references
 from replica.numerics.leaf import SMOOTH, plain_point
 from replica.numerics.quadrature import FINEST_RULE
@@ -77,6 +78,14 @@ def test_four_levels_of_a_gaussian(delta):
         exact, left = exact - math.log(1 - m * variance / left) / (2 * m), left - m * variance
     found = average(GaussianLeaf(stiffness), variances, exponents, delta, 0)
     assert (found.value, found.gaps[0]) == approx((exact + 0.35 / left, 0.7 / left**2), abs=1e-9)
+
+
+@pytest.mark.parametrize("delta", [0.0, 0.4])
+def test_the_closed_form_for_spherical_weights_is_the_recursion(delta):
+    hats, m, outermost = [0.7, 0.2, 0.05], [0.0, 1.5, 6.0], 0.9
+    numerical = average(GaussianLeaf(outermost + delta + np.dot(hats, m), 0.3), hats, m, delta, 1)
+    closed = gaussian_averages(outermost, 0.3, hats, m, delta)
+    assert np.hstack(closed) == approx(np.hstack(numerical), abs=1e-9)
 
 
 def with_reference(levels):

@@ -8,9 +8,6 @@ from pytest import approx
 
 import replica
 from replica import Perceptron
-from replica.models.sphere import gaussian_averages
-from replica.models.weights import GaussianLeaf
-from replica.numerics.recursion import average
 
 SPHERE = Perceptron("spherical", margin=0.2)
 
@@ -21,14 +18,6 @@ def ask(model=SPHERE, **keywords):
 
 def potential(table):
     return table.y * table.local_entropy + table.external_entropy
-
-
-@pytest.mark.parametrize("delta", [0.0, 0.4])
-def test_the_closed_form_of_the_weights_side_is_the_recursion(delta):
-    hats, m, outermost = [0.7, 0.2, 0.05], [0.0, 1.5, 6.0], 0.9
-    numerical = average(GaussianLeaf(outermost + delta + np.dot(hats, m), 0.3), hats, m, delta, 1)
-    closed = gaussian_averages(outermost, 0.3, hats, m, delta)
-    assert np.hstack(closed) == approx(np.hstack(numerical), abs=1e-9)
 
 
 def test_one_solution_leaves_its_reference_a_whole_shell():
