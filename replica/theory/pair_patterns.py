@@ -9,7 +9,7 @@ from replica.models.patterns import HIGH, STEEPEST, PatternLeaf
 from replica.numerics.jit import inner, jit
 from replica.numerics.lanes import LANES
 from replica.numerics.layout import SMOOTHING, Outline
-from replica.numerics.leaf import SMOOTH, Point, plain_point
+from replica.numerics.leaf import POLE, SMOOTH, Point, plain_point
 from replica.numerics.level import OWN, SHARE, A, F, W, X, mean_under, posterior, shared_table, survey
 from replica.numerics.quadrature import ROUGH_RULE, Array, cutoff
 from replica.numerics.recursion import gate_weights
@@ -208,7 +208,9 @@ def _along(both: BothLeaf, plane: _Plane, gap: float, rule: int) -> Array:
 @inner(_nrt=False)
 def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> float:
     """The scale on which the average over h varies with s: how soon a feature of the outline moves into it."""
-    c, rows, least = leaf.slope, level.rows, math.inf
+    c, rows, least, reference = leaf.slope, level.rows, math.inf, leaf.reference.leaf
+    blur = math.sqrt(c * c * gap + reference.precision**-2)
+    yields = math.sqrt(2 * reference.beta) * (len(reference.pieces) > 1)  # after this many blurs inside its wall
     for i in range(len(rows)):
         t, away = rows[i, FIELD], abs(level.place[i] - plane.follow * leaf.offset)
         a, w = leaf.reference.point_at(leaf.offset + c * t), leaf.solution.point_at(t)
@@ -219,8 +221,13 @@ def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> f
         if partner != i:
             tied = rows[partner, FIELD]
             moving = -gap * (leaf.reference.point_at(leaf.offset + c * tied).slope - a.slope) / (tied - t)
+        outside = max(away - 4 * plane.across, 0.0) / (plane.follow - moving)
         if stretch < 0.9 or partner != i:
             least = min(least, (far + level.reach[i] ** 2) / (plane.follow - moving) ** 2)
+        if partner != i and leaf.reference.reach_at(leaf.offset + c * t) < (4 + yields) * blur and yields > 1:
+            # Somewhere near, the reference gives up a pattern, in a kink of its own that this one may hide.
+            sharp = POLE * blur / yields / (c * moving + other)
+            least = min(least, outside**2 + sharp**2)
         # A feature of either leaf stays at its own field, and the other leaf narrows the Gaussian that blurs it.
         for reach, squeeze, speed in (
             (leaf.solution.reach_at(t), own, drift),
@@ -229,6 +236,5 @@ def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> f
             height = max((reach * stretch) ** 2, SMOOTHING**2 * gap * squeeze)
             least = min(least, (far + height) / (plane.follow - speed) ** 2)
             if partner != i:  # where it runs into a kink, the average over h does not blur it
-                outside = max(away - 4 * plane.across, 0.0) / (plane.follow - moving)
                 least = min(least, outside**2 + (height + level.reach[i] ** 2) / (moving - speed) ** 2)
     return math.sqrt(least)

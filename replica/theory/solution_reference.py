@@ -97,16 +97,24 @@ class SolutionReference(Profile):
         assert isinstance(self.reference, Solution)
         typical, own, pair = self.typical.values, self.reference.values, self._pair(0, False)
         gap = min(2 * (gamma * typical["V"]) ** 2 * own["V"], 0.3 * typical["V"])
-        covariance, shared = (
-            math.copysign(math.sqrt(0.5 * own["V"] * gap), gamma),
-            math.sqrt(abs(own["q0"] * typical["q0"])),
-        )
+        covariance = math.copysign(math.sqrt(0.5 * own["V"] * gap), gamma)
+        taught = self.sides.teacher / self.sides.power  # what is not the teacher's is taken to be all in common
+        rest = math.prod(each["q0"] - taught * each["R"] ** 2 for each in (own, typical))
+        shared = taught * own["R"] * typical["R"] + math.sqrt(abs(rest))
         state = self._uncoupled(gamma, gap, covariance, shared, min(typical["V"] + own["V"], self.sides.farthest) / 4)
         with suppress(ArithmeticError, ValueError):
             for _ in range(5):
-                found = pair(state, 0)
+                if not math.isfinite((found := pair(state, 0))["local_entropy"]):
+                    break
                 state = self._uncoupled(gamma, found["gap1"], found["covariance"], found["S0"], found["distance"])
         return state
+
+    @cached_property
+    def _weak(self) -> float:
+        """The unit of a weak coupling. Close to an instability, a small one already has a large effect."""
+        assert isinstance(self.reference, Solution)
+        pliancy = min(max(self.typical.values["replicon"] / 0.4, 0.02), 1.0) ** 2
+        return pliancy / math.sqrt(self.typical.values["V"] * self.reference.values["V"])
 
     def _at_gamma(self, state: State, auto: bool) -> System:
         return self._pair(0, auto).system(state).exchange("gamma", "distance")
@@ -118,10 +126,7 @@ class SolutionReference(Profile):
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""
         assert isinstance(self.reference, Solution)
-        unit = sign / math.sqrt(self.typical.values["V"] * self.reference.values["V"])
-        # Close to an instability, or among many solutions, a weak coupling already has a large effect.
-        unit *= min(max(self.typical.values["replicon"] / 0.4, 0.02), 1.0) ** 2
-        unit /= 1 if isinstance(self.y, str) else 1 + self.y / 3
+        unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
         ends = []
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
             state = self._unweighted(share * unit)
@@ -135,11 +140,14 @@ class SolutionReference(Profile):
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
                 return Path(*systems, state, partial(self._stop, sign, abs(state["gamma"])), _RETREAT)
-        if self.source.sides.discrete and self.reference.values["entropy"] < 0:
-            return no_solution(_NO_REFERENCE)
         if ends.count(FOLD) > 1:
             return no_solution("the branch of references ends before this y, in a fold or at an infinite bias")
-        return failed(NO_START)
+        return self._no_start()
+
+    def _no_start(self) -> Row:
+        assert isinstance(self.reference, Solution)
+        empty = self.source.sides.discrete and self.reference.values["entropy"] < 0
+        return no_solution(_NO_REFERENCE) if empty else failed(NO_START)
 
     def _reference_runs_away(self, values: State) -> bool:
         return self.source.sides.runs_away({"bias": values["reference_bias"], "Q": values["reference_Q"]})
@@ -171,12 +179,15 @@ class SolutionReference(Profile):
         return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
 
     @cached_property
-    def middle(self) -> float:
-        """The distance between a reference and the solutions when nothing couples them."""
+    def middle(self) -> float | None:
+        """The distance between a reference and the solutions when nothing couples them; None if it is not found."""
         if self.alike:
             return self.typical.values["V"] / 2
-        gamma = 1e-7 / self.variance
-        return (self._unweighted(gamma) or self._guess(gamma))["distance"]
+        for share in (1e-4, 3e-3):
+            closer, farther = (self._unweighted(sign * share * self._weak) for sign in (1, -1))
+            if closer and farther:
+                return (closer["distance"] + farther["distance"]) / 2
+        return None
 
     def _fades_before(self, branch: Branch, distance: float) -> bool:
         """Whether γ, which ends linearly in the distance, plainly vanishes before it. That spares the last nodes."""
@@ -204,6 +215,8 @@ class SolutionReference(Profile):
             return no_solution(MAJORITY)
         if self.alpha == 0 and (self.auto or not self.sides.discrete):
             return self.at_bound()
+        if self.middle is None:
+            return self._no_start()
         if abs(distance - self.middle) < 1e-6 * self.middle:
             return self.plateau()
         sign = 1 if distance < self.middle else -1

@@ -138,4 +138,4 @@ def test_a_search_that_finds_nothing_is_a_failure(monkeypatch):
     monkeypatch.setattr(equilibrium.Equilibrium, "_molten", lambda *arguments: ())
     assert replica.entropy(alpha=1.0, rsb=1).status[0] == "failed"
     monkeypatch.setattr(free_paths.FreePaths, "_near", lambda *arguments: None)
-    assert replica.local_entropy(alpha=0.85, distance=0.1).status[0] == "failed"
+    assert replica.local_entropy(alpha=0.7, distance=0.1).status[0] == "failed"

@@ -58,7 +58,7 @@ def test_the_patterns_side_where_the_wall_of_the_reference_runs_into_a_kink():
     leaves = sides.pattern_leaf(state, 0.0, 5e-4, 1.0, 0), sides.pattern_leaf(state, 0.0, 1.4, 3600.0, 0)
     fields = Outer(6.3, 1.0, 0.044), 2.6, 2.4e-4, 3600.0, Gate(0.0, 0.0, math.inf, 1.0)
     first, fine = (pattern_moments(*leaves, *fields, rule) for rule in (0, 2))
-    assert first[2:8] == approx(fine[2:8], rel=5e-5)
+    assert first[2:8] == approx(fine[2:8], rel=1e-7)
 
 
 @pytest.mark.parametrize(
