@@ -30,7 +30,6 @@ from replica.theory.pair_sphere import sphere_moments
 from replica.theory.pair_weights import weight_moments
 from replica.theory.sides import Sides
 
-_TIE = 1e-6
 _NO_TEACHER = np.zeros((3, 1))
 # What the patterns' side depends on, besides the overlaps.
 _FELT = ("y", *(whose + name for whose in ("", "reference_") for name in ("bias", "margin", "beta")))
@@ -170,14 +169,20 @@ class Pair:
         return over_labels(sides, leaves, overlaps, max(state["y"], 0.0), rule)
 
     def _biases(self, state: State, patterns: Moments, reference_force: float, force: float) -> State:
-        """A step of each bias towards the zero of its force."""
-        variance = self.variance
-        pace = abs(patterns.curvature) * math.sqrt(apart(state["distance"], variance)) + 1e-300
-        # Among many solutions the reference may never come near its constraint. A faint tie then sets its bias.
-        response = abs(patterns.reference_curvature + patterns.variance_a)
-        tie = _TIE / variance / (1 + (response * variance / _TIE) ** 2)
-        step = (reference_force + tie * (state["bias"] - state["reference_bias"])) / (response + tie)
-        return {"bias_excess": state["bias_excess"] + force / pace, "reference_bias": state["reference_bias"] + step}
+        """A step of each bias towards the zero of its force.
+
+        The reference among many solutions, or the solutions around a reference of a wider margin, may never come near
+        their constraint. A faint tie to the other bias then takes over.
+        """
+
+        def step(force: float, response: float, way: float, faint: float) -> float:
+            tie = faint / self.variance / (1 + (response * self.variance / faint) ** 2)
+            return (force + tie * way) / (abs(response) + tie)
+
+        excess, pace = state["bias"] - state["reference_bias"], math.sqrt(apart(state["distance"], self.variance))
+        own = step(reference_force, patterns.reference_curvature + patterns.variance_a, excess, 1e-6)
+        found = {"bias_excess": state["bias_excess"] + step(force, patterns.curvature, -excess, 1e-16) / pace}
+        return found | {"reference_bias": state["reference_bias"] + own}
 
     def _discrete(
         self, state: State, given: Overlaps, hats: Moments, y: float, field: float, rule: int, own_field: float
