@@ -2,58 +2,21 @@
 
     Φ = (1/N) ln Σ_{reference that is a solution} 𝒩(reference, d)^y
 
-The action is that of `pair`. Each curve starts at a small γ, where reference and solutions are nearly independent.
+The action is that of `pair`.
 """
 
 import math
-from contextlib import suppress
-from dataclasses import replace
-from functools import cache, cached_property, partial
-from operator import itemgetter
 
-from replica.numerics.continuation import FOLD, Branch, Path
-from replica.numerics.solver import Method, Solution
-from replica.numerics.start import settle
-from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
-from replica.theory.decoupled import MEMBER, tightest
-from replica.theory.equilibrium import MAJORITY, Equilibrium
-from replica.theory.pair import Pair
-from replica.theory.pair_moments import Outer
-from replica.theory.pair_overlaps import Overlaps, apart, bias_of, variance_of
-from replica.theory.profile import BOUND, GAP, LOOK_AHEAD, Profile
-from replica.theory.rows import NO_START, Row, failed, no_solution
-from replica.theory.sides import Sides
-
-_NO_REFERENCE = "there is no solution to serve as the reference"
-_RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
+from replica.numerics.continuation import Branch, Path
+from replica.numerics.solver import Solution
+from replica.numerics.system import State
+from replica.theory.equilibrium import MAJORITY
+from replica.theory.profile import BOUND, LOOK_AHEAD
+from replica.theory.rows import Row, failed, no_solution
+from replica.theory.solution_paths import NO_REFERENCE, SolutionPaths
 
 
-class SolutionReference(Profile):
-    """`y` is a number, or "auto" for the zero of the external entropy. The references are those of `source`."""
-
-    def __init__(
-        self,
-        equilibrium: Equilibrium,
-        alpha: float,
-        y: float | str,
-        source: Equilibrium,
-        margin: float | str | None = None,
-    ) -> None:
-        super().__init__(equilibrium, alpha)
-        if isinstance(margin, float) and margin != source.parameters["margin"]:
-            source = Equilibrium(
-                Sides(replace(self.sides.model, margin=margin), self.sides.soft),
-                self.method,
-                beta=source.parameters["beta"],
-            )
-        self.y, self.auto, self.source, self.widest = y, y == "auto", source, margin == "max"
-        self.alike = source is equilibrium and not self.widest  # whether the reference has the solutions' constraints
-        self.near = cache(self._near)
-
-    @cached_property
-    def reference(self) -> Solution | Row:
-        return self.source.widest(self.alpha) if self.widest else self.source.solve(self.alpha)
-
+class SolutionReference(SolutionPaths):
     @property
     def holds_reference(self) -> bool:
         margin = self.reference.state["margin"] if isinstance(self.reference, Solution) else math.nan
@@ -69,125 +32,6 @@ class SolutionReference(Profile):
     def distances(self) -> list[float]:
         """With `auto`, the curve is whole once it has met the equilibrium entropy."""
         return (self.inside_typical() if self.auto and self.alike else None) or super().distances()
-
-    def _pair(self, sign: int, auto: bool) -> Pair:
-        """With a sign, γ keeps it and may become tiny; with 0, it may pass through zero."""
-        scale = {1: POSITIVE, -1: NEGATIVE, 0: real(0.3 / self.typical.values["V"])}[sign]
-        return Pair(self.sides, self.source.sides, self.typical.values, scale, auto, self.method.tolerance)
-
-    @cached_property
-    def variance(self) -> float:
-        return variance_of(self.sides, self.typical.values)
-
-    def _uncoupled(self, gamma: float, gap: float, covariance: float, shared: float, distance: float) -> State:
-        """Typical solutions and a typical reference, which γ has correlated thus: D, S − S0 and S0."""
-        assert isinstance(self.reference, Solution)
-        typical, own, variance = self.typical.values, self.reference.values, self.variance
-        tracking, slope = 0.0 if self._pair(0, False).centred else shared / typical["q0"], covariance / gap
-        outer = Outer(typical["q0"], tracking, max(own["q0"] - tracking * shared, 0.0))
-        residual, V = max(own["V"] - slope * covariance, 1e-6 * own["V"]), max(typical["V"] - gap, typical["V"] / 2)
-        overlaps = Overlaps(outer, gap, slope, residual, V, typical["R"], own["R"] - tracking * typical["R"])
-        state = self.typical.state | {f"reference_{name}": value for name, value in self.reference.state.items()}
-        state["bias_excess"] = (state["bias"] - state["reference_bias"]) / apart(distance, variance)
-        state |= overlaps.unknowns(distance, variance) | {"gamma": gamma, "y": 0.0}
-        return state if self.sides.discrete else state | {"stiffness": 1 / typical["V"]}
-
-    def _guess(self, gamma: float) -> State:
-        """The state at y = 0 and a weak coupling. Only the correlations are iterated: the rest may be unstable."""
-        assert isinstance(self.reference, Solution)
-        typical, own, pair = self.typical.values, self.reference.values, self._pair(0, False)
-        gap = min(2 * (gamma * typical["V"]) ** 2 * own["V"], 0.3 * typical["V"])
-        covariance = math.copysign(math.sqrt(0.5 * own["V"] * gap), gamma)
-        taught = self.sides.teacher / self.sides.power  # what is not the teacher's is taken to be all in common
-        rest = math.prod(each["q0"] - taught * each["R"] ** 2 for each in (own, typical))
-        shared = taught * own["R"] * typical["R"] + math.sqrt(abs(rest))
-        state = self._uncoupled(gamma, gap, covariance, shared, min(typical["V"] + own["V"], self.sides.farthest) / 4)
-        with suppress(ArithmeticError, ValueError):
-            for _ in range(5):
-                if not math.isfinite((found := pair(state, 0))["local_entropy"]):
-                    break
-                state = self._uncoupled(gamma, found["gap1"], found["covariance"], found["S0"], found["distance"])
-        return state
-
-    @cached_property
-    def _weak(self) -> float:
-        """The unit of a weak coupling. Close to an instability, a small one already has a large effect."""
-        assert isinstance(self.reference, Solution)
-        pliancy = min(max(self.typical.values["replicon"] / 0.4, 0.02), 1.0) ** 2
-        return pliancy / math.sqrt(self.typical.values["V"] * self.reference.values["V"])
-
-    def _at_gamma(self, state: State, auto: bool) -> System:
-        return self._pair(0, auto).system(state).exchange("gamma", "distance")
-
-    def _unweighted(self, gamma: float) -> State | None:
-        guess = self._guess(gamma)
-        return settle(self._at_gamma(guess, False), guess, sweeps=0, persist=False)
-
-    def _near(self, sign: int) -> Path | Row:
-        """The curve that leaves the plateau."""
-        assert isinstance(self.reference, Solution)
-        unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
-        ends = []
-        for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
-            state = self._unweighted(share * unit)
-            if not (state and self.barely_coupled(state | {"bias": bias_of(state, self.variance)})):
-                continue
-            if self.y:
-                branch = Branch(self._at_gamma(state, False).at(state, "y"), state, +1, miss=0.12, max_nodes=60)
-                state = self._reweighted(branch)
-                ends.append(FOLD if branch.nodes and self._reference_runs_away(branch.nodes[-1].values) else branch.end)
-            if state:
-                inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
-                systems = (outward, inward) if sign > 0 else (inward, outward)
-                return Path(*systems, state, partial(self._stop, sign, abs(state["gamma"])), _RETREAT)
-        if ends.count(FOLD) > 1:
-            return no_solution("the branch of references ends before this y, in a fold or at an infinite bias")
-        return self._no_start()
-
-    def _no_start(self) -> Row:
-        assert isinstance(self.reference, Solution)
-        empty = self.source.sides.discrete and self.reference.values["entropy"] < 0
-        return no_solution(_NO_REFERENCE) if empty else failed(NO_START)
-
-    def _reference_runs_away(self, values: State) -> bool:
-        return self.source.sides.runs_away({"bias": values["reference_bias"], "Q": values["reference_Q"]})
-
-    def _reweighted(self, branch: Branch) -> State | None:
-        """The solution at the wanted y, on a branch that starts from the typical references at y = 0."""
-        if not isinstance(self.y, str):
-            return (found := branch.solve(self.y, Method(1e-6))) and found.state | {"y": self.y}
-        state = branch.cross(itemgetter("spare_references"))
-        return state and settle(self._at_gamma(state, True), state, sweeps=0)
-
-    def _stop(self, sign: int, coupling: float, values: State, direction: int) -> str | None:
-        """Why a branch that started at this `coupling` ends. One that leaves the plateau may decouple again."""
-        if direction != sign and abs(values["gamma"]) < 0.03 * coupling and values["gap1"] < 1e-3 * values["V"]:
-            return GAP if self.auto else FOLD
-        return self.stop(values, direction == sign)
-
-    @cached_property
-    def far(self) -> Path | None:
-        """The branch at small distances, from where γ = 0 and the reference is one more member of a cluster."""
-        if not (self.auto and self.alike) or (end := tightest(self.equilibrium, self.alpha, MEMBER)) is None:
-            return None
-        y, V = end["m1"] - 1, end["V"]
-        state = end | {f"reference_{name}": value for name, value in end.items()}
-        alike = Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V, end["R"])
-        state |= alike.unknowns(V / 2, self.variance)
-        state |= {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}
-        system = self._pair(0, True).system(state, "distance")
-        return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
-
-    @cached_property
-    def middle(self) -> float | None:
-        """The distance between a reference and the solutions when nothing couples them; None if it is not found."""
-        if self.alike:
-            return self.typical.values["V"] / 2
-        for share in (1e-4, 3e-3):
-            closer, farther = (self._unweighted(sign * share * self._weak) for sign in (1, -1))
-            if closer and farther:
-                return (closer["distance"] + farther["distance"]) / 2
-        return None
 
     def _fades_before(self, branch: Branch, distance: float) -> bool:
         """Whether γ, which ends linearly in the distance, plainly vanishes before it. That spares the last nodes."""
@@ -210,13 +54,13 @@ class SolutionReference(Profile):
         if not isinstance(self.reference, Solution):
             return self.reference | {"note": f"for the reference, {self.reference['note']}"}
         if self.auto and self.reference.values["entropy"] <= 0:
-            return no_solution(_NO_REFERENCE)
+            return no_solution(NO_REFERENCE)
         if self.sides.runs_away(self.typical.values):
             return no_solution(MAJORITY)
         if self.alpha == 0 and (self.auto or not self.sides.discrete):
             return self.at_bound()
         if self.middle is None:
-            return self._no_start()
+            return self.no_start()
         if abs(distance - self.middle) < 1e-6 * self.middle:
             return self.plateau()
         sign = 1 if distance < self.middle else -1
