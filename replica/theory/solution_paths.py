@@ -113,19 +113,21 @@ class SolutionPaths(Profile):
         ends = []
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
             state = self._unweighted(share * unit)
-            if not (state and self.barely_coupled(state | {"bias": bias_of(state, self.variance)})):
-                continue
-            if self.y:
+            if state and self.y and self._still_weak(state):
                 branch = Branch(self._at_gamma(state, False).at(state, "y"), state, +1, miss=0.12, max_nodes=60)
                 state = self._reweighted(branch)
                 ends.append(FOLD if branch.nodes and self._reference_runs_away(branch.nodes[-1].values) else branch.end)
-            if state:
+            if state and self._still_weak(state):
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
                 return Path(*systems, state, partial(self._stop, sign, abs(state["gamma"])), _RETREAT)
         if ends.count(FOLD) > 1:
             return no_solution("the branch of references ends before this y, in a fold or at an infinite bias")
         return self.no_start()
+
+    def _still_weak(self, state: State) -> bool:
+        """A growing y strengthens the coupling, and can carry the state onto a sheet beyond a gap."""
+        return self.barely_coupled(state | {"bias": bias_of(state, self.variance)})
 
     def no_start(self) -> Row:
         assert isinstance(self.reference, Solution)

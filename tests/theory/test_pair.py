@@ -126,6 +126,12 @@ def test_a_reference_that_freezes_into_zeros_is_the_free_one():
     assert own.reference_Q[0] < 1e-6 and abs(own.local_entropy[0] - free.local_entropy[0]) < own.error[0] < 1e-8
 
 
+def test_the_start_stays_next_to_the_typical_solutions_as_y_grows():
+    model = Perceptron("-1.5,-1.1,-0.6,0.5,0.6,0.9,2.2", margin=0.598, input_level=0.2, output_level=0.159)
+    (row,) = around_solution(model, alpha=1.227, distance=0.04).itertuples()
+    assert row.status == "ok" and 0 < replica.entropy(model, alpha=1.227).entropy[0] - row.local_entropy < 0.05
+
+
 def test_a_curve_that_decouples_again_has_a_gap():
     (row,) = around_solution(Perceptron("-1.6,-0.6,1.1,2.7", margin=-0.37), alpha=1.831, distance=0.05).itertuples()
     assert row.status == "no-solution" and math.isnan(row.local_entropy)
