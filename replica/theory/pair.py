@@ -24,7 +24,7 @@ from replica.numerics.quadrature import ROUGH_RULE, Array
 from replica.numerics.roots import rising_root
 from replica.numerics.system import POSITIVE, Scale, State, System, real
 from replica.theory.pair_moments import Moments
-from replica.theory.pair_overlaps import SCALES, Overlaps, apart, bias_of, outer_of, variance_of
+from replica.theory.pair_overlaps import SCALES, Overlaps, apart, bias_of, outer_of
 from replica.theory.pair_patterns import Gate, pattern_moments
 from replica.theory.pair_sphere import sphere_moments
 from replica.theory.pair_weights import weight_moments
@@ -68,7 +68,7 @@ class Pair:
         self, sides: Sides, reference: Sides, typical: State, gamma: Scale, auto: bool, tolerance: float
     ) -> None:
         self.sides, self.reference, self.auto, self.tolerance = sides, reference, auto, tolerance
-        self.variance = variance_of(sides, typical)
+        self.variance = min(sides.variance, typical["Q"])  # typical solutions may keep to the small values
         self.centred = abs(typical["q0"]) < 1e-11 * sides.variance
         self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
         shared = sides.scales | {"q0": real(self.variance), "bias": real(math.sqrt(self.variance))}

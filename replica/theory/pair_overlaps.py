@@ -9,19 +9,13 @@ from typing import NamedTuple, Self
 
 from replica.numerics.system import POSITIVE, State, real
 from replica.theory.pair_moments import Moments, Outer
-from replica.theory.sides import Sides
 
 SCALES = {"gap1": POSITIVE, "residual": real(0.01), "stray": real(0.05), "stray_R": real(0.05)}
 SCALES |= {"slope_excess": real(0.5), "tracking_excess": real(0.5)}
 
 
-def variance_of(sides: Sides, typical: State) -> float:
-    """The scale of the overlaps: the variance of the alphabet, unless typical solutions keep to its small values."""
-    return min(sides.variance, typical["Q"])
-
-
 def apart(distance: float, variance: float) -> float:
-    """The unit of the differences between a reference and its solutions, on the scale of `variance_of`."""
+    """The unit of the differences between a reference and its solutions, for weights of this variance."""
     return distance / (distance + variance / 8)
 
 

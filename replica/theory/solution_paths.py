@@ -18,7 +18,7 @@ from replica.theory.decoupled import MEMBER, tightest
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.pair import Pair
 from replica.theory.pair_moments import Outer
-from replica.theory.pair_overlaps import Overlaps, apart, bias_of, variance_of
+from replica.theory.pair_overlaps import Overlaps, apart, bias_of
 from replica.theory.profile import GAP, Profile
 from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
@@ -59,14 +59,15 @@ class SolutionPaths(Profile):
         return Pair(self.sides, self.source.sides, self.typical.values, scale, auto, self.method.tolerance)
 
     @cached_property
-    def variance(self) -> float:
-        return variance_of(self.sides, self.typical.values)
+    def _plain(self) -> Pair:
+        """The map with y held, and γ of either sign."""
+        return self._pair(0, False)
 
     def _uncoupled(self, gamma: float, gap: float, covariance: float, shared: float, distance: float) -> State:
         """Typical solutions and a typical reference, which γ has correlated thus: D, S − S0 and S0."""
         assert isinstance(self.reference, Solution)
-        typical, own, variance = self.typical.values, self.reference.values, self.variance
-        tracking, slope = 0.0 if self._pair(0, False).centred else shared / typical["q0"], covariance / gap
+        typical, own, variance = self.typical.values, self.reference.values, self._plain.variance
+        tracking, slope = 0.0 if self._plain.centred else shared / typical["q0"], covariance / gap
         outer = Outer(typical["q0"], tracking, max(own["q0"] - tracking * shared, 0.0))
         residual, V = max(own["V"] - slope * covariance, 1e-6 * own["V"]), max(typical["V"] - gap, typical["V"] / 2)
         overlaps = Overlaps(outer, gap, slope, residual, V, typical["R"], own["R"] - tracking * typical["R"])
@@ -78,7 +79,7 @@ class SolutionPaths(Profile):
     def _guess(self, gamma: float) -> State:
         """The state at y = 0 and a weak coupling. Only the correlations are iterated: the rest may be unstable."""
         assert isinstance(self.reference, Solution)
-        typical, own, pair = self.typical.values, self.reference.values, self._pair(0, False)
+        typical, own = self.typical.values, self.reference.values
         gap = min(2 * (gamma * typical["V"]) ** 2 * own["V"], 0.3 * typical["V"])
         covariance = math.copysign(math.sqrt(0.5 * own["V"] * gap), gamma)
         taught = self.sides.teacher / self.sides.power  # what is not the teacher's is taken to be all in common
@@ -87,7 +88,7 @@ class SolutionPaths(Profile):
         state = self._uncoupled(gamma, gap, covariance, shared, min(typical["V"] + own["V"], self.sides.farthest) / 4)
         with suppress(ArithmeticError, ValueError):
             for _ in range(5):
-                if not math.isfinite((found := pair(state, 0))["local_entropy"]):
+                if not math.isfinite((found := self._plain(state, 0))["local_entropy"]):
                     break
                 state = self._uncoupled(gamma, found["gap1"], found["covariance"], found["S0"], found["distance"])
         return state
@@ -108,7 +109,6 @@ class SolutionPaths(Profile):
 
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""
-        assert isinstance(self.reference, Solution)
         unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
         ends = []
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
@@ -127,7 +127,7 @@ class SolutionPaths(Profile):
 
     def _still_weak(self, state: State) -> bool:
         """A growing y strengthens the coupling, and can carry the state onto a sheet beyond a gap."""
-        return self.barely_coupled(state | {"bias": bias_of(state, self.variance)})
+        return self.barely_coupled(state | {"bias": bias_of(state, self._plain.variance)})
 
     def no_start(self) -> Row:
         assert isinstance(self.reference, Solution)
@@ -158,7 +158,7 @@ class SolutionPaths(Profile):
         y, V = end["m1"] - 1, end["V"]
         state = end | {f"reference_{name}": value for name, value in end.items()}
         alike = Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V, end["R"])
-        state |= alike.unknowns(V / 2, self.variance)
+        state |= alike.unknowns(V / 2, self._plain.variance)
         state |= {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}
         system = self._pair(0, True).system(state, "distance")
         return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
