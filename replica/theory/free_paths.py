@@ -15,7 +15,7 @@ from replica.numerics.continuation import FOLD, LOST, Branch, Path
 from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import first_step
-from replica.theory.centring import centring_exponent
+from replica.theory.centring import CENTRING_LOAD, centring_exponent
 from replica.theory.decoupled import COMPLEXITY, tightest
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
@@ -129,7 +129,8 @@ class FreePaths(Profile):
         """The curve that leaves the plateau."""
         if self.origin:
             return self._path(sign, self.origin, far=False)
-        if path := self._marginal(sign):
+        crowded = self.paired(sign) and self.alpha >= CENTRING_LOAD  # then δ stays finite as γ vanishes
+        if path := self._marginal(sign) or (crowded and self.resumed(self.unbroken, sign, self.edge(sign), 1e-5)):
             return path
         for share in (0.25, 0.08, 0.02, 0.005, 0.6, 0.001):
             if path := self._started(sign, share):
