@@ -18,6 +18,7 @@ from replica.numerics.system import STEEP, Evaluation, State, System
 
 FOLD, LOST = "fold", "lost"  # two ways for a branch to end; a caller's `stop` names the others
 _LEAPS = 6  # corners that a branch may leap
+_SHORT_STEPS = 30  # and steps of less than 1e-3 that it may take to round them
 _MISS = 0.04  # how far the prediction of the next node should be off
 
 
@@ -141,7 +142,7 @@ class Branch:
         self.system, self.direction, self._stop, self._through_folds = system, direction, stop, through_folds
         self._miss, self._step, self._max_nodes = miss, 10 * miss, max_nodes
         self._rough, self._central = bool(system.map.derivative_rule), False  # how derivatives are taken for now
-        self._leaps, self._retreat = _LEAPS if leap else 0, retreat
+        self._leaps, self._short_steps, self._retreat = _LEAPS * leap, _SHORT_STEPS * leap, retreat
         self.nodes: list[Node] = []
         self.end: str | None = None
         self._reached: list[float] = []
@@ -202,7 +203,7 @@ class Branch:
                 self._rough, self._central, self._step = False, not self._rough, 4 * self._miss
                 last = _node(self.system, last.z, last.tangent, central=self._central) or last
                 bend, drift = 0 * bend, 0 * drift
-            if (step := self._step) <= 1e-3:
+            if (step := self._step) <= (1e-6 if self._short_steps else 1e-3):
                 return None
             guess, near = last.z + step * (last.tangent + step * bend), last.derivatives + step / 2 * drift
             radius = min(8 * self._miss, step / 2)
@@ -210,6 +211,7 @@ class Branch:
             if new and new.tangent @ last.tangent > 0.8:
                 wanted = min(self._miss, step / 12) / (largest(new.z - guess) + 1e-9)
                 self._step = min(step * min(max(0.9 * wanted ** (1 / 3), 0.6), 2.0), 4.0)
+                self._short_steps -= step <= 1e-3
                 self._central &= self._step < 10 * self._miss
                 return new
             self._step, stumbled = step / 2.5, True

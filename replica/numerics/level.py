@@ -11,7 +11,7 @@ from replica.numerics.layout import Outline, outline, windows_of
 from replica.numerics.quadrature import Array, cutoff
 from replica.numerics.sketch import CURVATURE, FIELD, REACH, envelope, sketch
 from replica.numerics.special import LOG_ROOT_TWO_PI, decay
-from replica.numerics.transitions import Indices, spans
+from replica.numerics.transitions import Indices, near_peak, spans
 from replica.numerics.trapezoid import trapezoid
 
 # The first rows of a level's table. The caller fills F, A and W, and may have rows of its own from OWN on.
@@ -61,8 +61,9 @@ def posterior(
     Returns ln E_z exp(m f), the divergence of the law from a Gaussian of this variance with the same mean, the means
     of a and w, the variance of a, their covariance, and the variance of w.
     """
-    middle, rate, top = (first + last) // 2, 0.5 / variance, -math.inf
-    x0, f0, a0, w0 = table[X, middle], table[F, middle], table[A, middle], table[W, middle]
+    rate, top = 0.5 / variance, -math.inf
+    near = near_peak(table[X], table[F], first, last, h, rate / (m + 1e-100))
+    x0, f0, a0, w0 = table[X, near], table[F, near], table[A, near], table[W, near]
     for i in range(first, last, LANES):
         x = load(table, X, i) - x0
         exponent = m * (load(table, F, i) - f0) - x * (x + 2 * (x0 - h)) * rate

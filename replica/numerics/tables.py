@@ -10,7 +10,7 @@ from replica.numerics.leaf import Point
 from replica.numerics.quadrature import Array
 from replica.numerics.sketch import JUMP, SLOPE, VALUE
 from replica.numerics.special import LOG_ROOT_TWO_PI, decay
-from replica.numerics.transitions import Indices, window
+from replica.numerics.transitions import Indices, near_peak, window
 
 # The rows. Every table has the field, the function and its two derivatives.
 X, F, F1, F2 = range(4)
@@ -75,16 +75,13 @@ def climb(level: Tables, m: float, variance: float, outer: Array) -> None:
     table, span, precision = level.nodes, level.span, 0.5 / variance
     for o in range(outer.shape[1]):
         first, size, offset = window(span, o)
-        middle = (span[o, 0] + span[o, 1]) // 2
-        x0, f0, slope0 = table[X, middle], table[F, middle], table[F1, middle]
-        lead, peak = 2 * (x0 - outer[X, o]), 0.0
-        for k in range(span[o, 0] + 4, span[o, 1], 8):  # any value near the exponent's peak keeps the sums in range
-            dx = table[X, k] - x0
-            peak = max(peak, m * (table[F, k] - f0) - dx * (dx + lead) * precision)
+        top = near_peak(table[X], table[F], span[o, 0], span[o, 1], outer[X, o], precision / m)
+        x0, f0, slope0 = table[X, top], table[F, top], table[F1, top]
+        lead = 2 * (x0 - outer[X, o])
         total = logs = x1 = x2 = slope1 = slope2 = curved = 0.0
         for i in range(first, first + size):
             dx, ds = table[X, i] - x0, table[F1, i] - slope0
-            power = min(m * (table[F, i] - f0) - dx * (dx + lead) * precision - peak, 300.0)
+            power = min(m * (table[F, i] - f0) - dx * (dx + lead) * precision, 300.0)
             level.moves[offset + i - first] = share = table[WEIGHT, i] * decay(power)
             total += share
             logs += share * power
@@ -95,7 +92,7 @@ def climb(level: Tables, m: float, variance: float, outer: Array) -> None:
             curved += share * table[F2, i]
         outer[NORM, o] = norm = 1 / total
         log_total = math.log(total / math.sqrt(variance)) - LOG_ROOT_TWO_PI
-        outer[F, o] = f0 + (peak - lead * lead * precision / 4 + log_total) / m
+        outer[F, o] = f0 + (log_total - lead * lead * precision / 4) / m
         outer[F1, o], outer[SPREAD, o] = slope0 + slope1 * norm, (slope2 - slope1 * slope1 * norm) * norm
         outer[F2, o] = curved * norm + m * outer[SPREAD, o]
         outer[DIVERGENCE, o] = logs * norm - log_total + (x2 - x1 * x1 * norm) * norm * precision

@@ -1,5 +1,7 @@
 """Going from the fields of one level to the nodes of the next. Each field reaches a window of consecutive nodes."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,6 +30,16 @@ def spans(positions: Array, windows: Array) -> Indices:
 def window(span: Indices, i: int) -> tuple[np.uint64, np.uint64, np.uint64]:
     """A window's first node, length and offset. Unsigned indices cannot wrap round, so loops over them vectorise."""
     return np.uint64(span[i, 0]), np.uint64(span[i, 1] - span[i, 0]), np.uint64(span[i, 2])
+
+
+@inner(_nrt=False, forceinline=True)
+def near_peak(x: Array, f: Array, first: int, last: int, h: float, rate: float) -> int:
+    """A node of a window near the peak of f − rate (x − h)². Sums taken relative to it stay in range, and keep digits."""
+    top, peak = (first + last) // 2, -math.inf
+    for i in range(min(first + 4, top), last, 8):
+        exponent = f[i] - rate * (x[i] - h) ** 2
+        top, peak = i if exponent > peak else top, max(exponent, peak)
+    return top
 
 
 @inner

@@ -62,8 +62,7 @@ class Hierarchy:
         if sides.teacher and sides.model.spherical:  # what is not the teacher's grows as α, and then falls as 1/α²
             self.scales |= dict.fromkeys(["alpha", "untaught"], real(1e-14))
         # The few weights that leave a reference of zeros make up q_0. But if that is a squared mean, it may touch 0.
-        touches = sides.even and not sides.mirrored and sides.levels[0, 0] < 0
-        if infinite and not depth and self.referenced and not touches:
+        if infinite and not depth and self.referenced and not sides.swings:
             self.scales["q0"] = real(1e-12 * sides.variance)
         # Whether the last exponent is y, the number of replicas, with nothing inside it.
         self.coupled_level = not infinite and depth > 0 and (coupling != "none" or depth not in solved)

@@ -24,7 +24,7 @@ from replica.numerics.quadrature import ROUGH_RULE, Array
 from replica.numerics.roots import rising_root
 from replica.numerics.system import POSITIVE, Scale, State, System, real
 from replica.theory.pair_moments import Moments
-from replica.theory.pair_overlaps import SCALES, Overlaps, apart, bias_of, outer_of
+from replica.theory.pair_overlaps import SCALES, Chart, Overlaps, outer_of
 from replica.theory.pair_patterns import Gate, pattern_moments
 from replica.theory.pair_sphere import sphere_moments
 from replica.theory.pair_weights import weight_moments
@@ -56,6 +56,8 @@ def over_labels(
 class Pair:
     """`reference` is the model of the reference. If `auto`, y is an unknown, set by zero external entropy.
 
+    A finite "cap" in the state holds it down, by leaving (y/cap)² of that entropy unspent.
+
     The state holds the reference's parameters under names that begin with "reference_". Where the outer overlaps
     of `typical` solutions vanish by symmetry, they are left out.
     """
@@ -70,9 +72,11 @@ class Pair:
         self.sides, self.reference, self.auto, self.tolerance = sides, reference, auto, tolerance
         self.variance = min(sides.variance, typical["Q"])  # typical solutions may keep to the small values
         self.centred = abs(typical["q0"]) < 1e-11 * sides.variance
+        self.chart = Chart(self.variance, sides.swings and not self.centred)
         self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
         shared = sides.scales | {"q0": real(self.variance), "bias": real(math.sqrt(self.variance))}
         self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("bias", "field")}
+        self.scales |= {"cap": POSITIVE}
         self.scales |= {"gamma": gamma, "y": real(1.0), "stiffness": real(1.0), "bias_excess": shared["bias"]}
         self.scales["reference_stiffness"] = POSITIVE if sides.model.spherical else real(1.0)
 
@@ -96,9 +100,12 @@ class Pair:
 
     def __call__(self, state: State, rule: int) -> State:
         sides, y, gamma, mean = self.sides, max(state["y"], 0.0), state["gamma"], self.sides.model.mean_weight
-        given = Overlaps.of_unknowns(state, sides.overlap(state) if sides.teacher else state["q0"], self.variance)
-        state = state | {"bias": bias_of(state, self.variance)}
-        *averages, reference_force, force = self._patterns(given, tuple([state[name] for name in _FELT]), rule).tolist()
+        state = state | {"bias": self.chart.bias(state)}
+        given, *mirrored = self.chart.overlaps(state, sides.overlap(state) if sides.teacher else state["q0"])
+        patterns = self._patterns(given, felt := tuple([state[name] for name in _FELT]), rule)
+        for image in mirrored:  # so that the map goes on smoothly
+            patterns = 2 * patterns - self._patterns(image, felt, rule)
+        *averages, reference_force, force = patterns.tolist()
         hats = Moments._make([state["alpha"] * moment for moment in averages])
 
         A, field = -hats.curvature, state["field"] / (1 + y)
@@ -112,7 +119,7 @@ class Pair:
             own_field, weights = _hold_mean(side, own_field, mean, sides.range, hats.aa)
 
         V, D, q0 = weights.curvature, weights.variance_w, weights.ww
-        found = Overlaps.of_weights(weights).unknowns(weights.cost / 4, self.variance)
+        found = self.chart.unknowns(Overlaps.of_weights(weights), weights.cost / 4)
         found["reference_R"], found["untaught"] = weights.teacher_a, q0 - weights.teacher_w**2 / sides.power
         found |= {"Q": q0 + D + V, "reference_Q": weights.aa + weights.variance_a, "reference_q": weights.aa}
         found |= {"S0": weights.aw, "covariance": weights.covariance, "field_now": field, "bias": state["bias"]}
@@ -139,7 +146,7 @@ class Pair:
         # The mean shifts of the inner fields, which grow with y, cancel against the overlaps, and are left out.
         found["reference_loss"] = state["reference_beta"] * hats.reference_cost
         external = weights.surprise + hats.surprise + hats.aa * given.residual / 2 + found["reference_loss"]
-        found["spare_references"] = spare = external - self._unspent(y, weights.variance_a)
+        found["spare_references"] = spare = external - self._unspent(y, weights.variance_a) - (y / state["cap"]) ** 2
         found["local_entropy"] = local + spare / y if self.auto else local  # which is then stationary
         found["external_entropy"], found["energy"] = external, hats.cost
         found["replicon"] = 1 - hats.curvature_squared * weights.curvature_squared
@@ -154,10 +161,7 @@ class Pair:
         return (y * self.tolerance / 5 + 3e-8) / (1 + (1e5 * variance / self.variance) ** 4)
 
     def _side_of_patterns(self, overlaps: Overlaps, felt: tuple[float, ...], rule: int) -> Array:
-        state, sides, outer = dict(zip(_FELT, felt, strict=True)), self.sides, overlaps.outer
-        if outer.stray < 0:  # iterates stray there, where the true value touches 0, so the map goes on smoothly
-            edge, mirror = (overlaps._replace(outer=outer._replace(stray=stray)) for stray in (0.0, -outer.stray))
-            return 2 * self._patterns(edge, felt, rule) - self._patterns(mirror, felt, rule)
+        state, sides = dict(zip(_FELT, felt, strict=True)), self.sides
         own = {"margin": state["reference_margin"], "beta": state["reference_beta"]}
         leaves = [
             (
@@ -179,7 +183,7 @@ class Pair:
             tie = faint / self.variance / (1 + (response * self.variance / faint) ** 2)
             return (force + tie * way) / (abs(response) + tie)
 
-        excess, pace = state["bias"] - state["reference_bias"], math.sqrt(apart(state["distance"], self.variance))
+        excess, pace = state["bias"] - state["reference_bias"], math.sqrt(self.chart.apart(state["distance"]))
         own = step(reference_force, patterns.reference_curvature + patterns.variance_a, excess, 1e-6)
         found = {"bias_excess": state["bias_excess"] + step(force, patterns.curvature, -excess, 1e-16) / pace}
         return found | {"reference_bias": state["reference_bias"] + own}

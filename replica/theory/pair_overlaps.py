@@ -5,6 +5,7 @@ small distance the reference and the solutions also differ only by about that di
 small differences themselves, each in its natural unit.
 """
 
+import math
 from typing import NamedTuple, Self
 
 from replica.numerics.system import POSITIVE, State, real
@@ -12,16 +13,6 @@ from replica.theory.pair_moments import Moments, Outer
 
 SCALES = {"gap1": POSITIVE, "residual": real(0.01), "stray": real(0.05), "stray_R": real(0.05)}
 SCALES |= {"slope_excess": real(0.5), "tracking_excess": real(0.5)}
-
-
-def apart(distance: float, variance: float) -> float:
-    """The unit of the differences between a reference and its solutions, for weights of this variance."""
-    return distance / (distance + variance / 8)
-
-
-def bias_of(state: State, variance: float) -> float:
-    """The solutions' bias. The unknowns are the reference's, and the excess over that."""
-    return state["reference_bias"] + apart(state["distance"], variance) * state["bias_excess"]
 
 
 def outer_of(moments: Moments) -> Outer:
@@ -47,23 +38,59 @@ class Overlaps(NamedTuple):
             outer, weights.variance_w, slope, residual, weights.curvature, R, weights.teacher_a - outer.tracking * R
         )
 
-    @classmethod
-    def of_unknowns(cls, state: State, q0: float, variance: float) -> Self:
-        """Vr is kept above the rounding of the difference that it comes from. `stray` may be negative."""
-        unit = apart(state["distance"], variance)
-        outer = Outer(max(q0, 0.0), 1 + unit * state["tracking_excess"], unit * variance * state["stray"])
-        slope, stray_R = 1 + unit * state["slope_excess"], unit * variance * state["stray_R"]
-        found = cls(outer, state["gap1"], slope, 0.0, state["V"], state["R"], stray_R)
-        return found._replace(residual=max(state["residual"], 1e-8) * found._residual_unit)
-
-    def unknowns(self, distance: float, variance: float) -> State:
-        unit, (q0, tracking, stray) = apart(distance, variance), self.outer
-        found = {"q0": q0, "tracking_excess": (tracking - 1) / unit, "stray": stray / (unit * variance)}
-        found |= {"gap1": self.gap, "slope_excess": (self.slope - 1) / unit, "V": self.V, "distance": distance}
-        found |= {"R": self.R, "stray_R": self.stray_R / (unit * variance)}
-        return found | {"residual": self.residual / self._residual_unit}
-
     @property
-    def _residual_unit(self) -> float:
+    def residual_unit(self) -> float:
         """The smaller of V and of the variance that the reference's field has in common with the solutions'."""
         return 1 / (1 / self.V + 1 / ((1 + self.slope**2) * self.gap))
+
+
+class Chart(NamedTuple):
+    """Between overlaps and unknowns, for weights of this variance.
+
+    Where q_0 is a squared mean that `swings` through 0, S0/q_0 will not do. Then "tracking_excess" stands for S0 − q_0,
+    and "stray" for the whole variance of hr − h.
+    """
+
+    variance: float
+    swings: bool
+
+    def apart(self, distance: float) -> float:
+        """The unit of the differences between a reference and its solutions."""
+        return distance / (distance + self.variance / 8)
+
+    def bias(self, state: State) -> float:
+        """The solutions' bias. The unknowns are the reference's, and the excess over that."""
+        return state["reference_bias"] + self.apart(state["distance"]) * state["bias_excess"]
+
+    def overlaps(self, state: State, q0: float) -> list[Overlaps]:
+        """Those of a state. Vr is kept above the rounding of the difference that it comes from.
+
+        Iterates stray past a singular outer covariance. Then there are two: on that edge, and mirrored in it.
+        """
+        unit = self.apart(state["distance"])
+        slope, stray_R = 1 + unit * state["slope_excess"], unit * self.variance * state["stray_R"]
+        found = Overlaps(Outer(0.0, 0.0, 0.0), state["gap1"], slope, 0.0, state["V"], state["R"], stray_R)
+        residual = max(state["residual"], 1e-8) * found.residual_unit
+        outers = self._outers(q0, unit * state["tracking_excess"], unit * self.variance * state["stray"])
+        return [found._replace(outer=outer, residual=residual) for outer in outers]
+
+    def _outers(self, q0: float, excess: float, stray: float) -> list[Outer]:
+        if not self.swings:
+            return [Outer(max(q0, 0.0), 1 + excess, each) for each in ([0.0, -stray] if stray < 0 else [stray])]
+        excess *= self.variance
+        mean, half = q0 + excess + stray / 2, math.hypot(excess + stray / 2, q0 + excess)  # of the two eigenvalues
+        least = (q0 * stray - excess**2) / (mean + half) if mean > 0 else mean - half
+        outers = []
+        for lift in [-least, -2 * least] if least < 0 else [0.0]:
+            variance, smaller = max(q0 + lift, 1e-200), max(least + lift, 0.0)
+            outers.append(Outer(variance, (q0 + excess) / variance, smaller * (smaller + 2 * half) / variance))
+        return outers
+
+    def unknowns(self, overlaps: Overlaps, distance: float) -> State:
+        unit, (q0, tracking, stray) = self.apart(distance), overlaps.outer
+        found, excess = {"q0": q0, "distance": distance, "gap1": overlaps.gap, "V": overlaps.V}, tracking - 1
+        if self.swings:
+            excess, stray = excess * q0 / self.variance, stray + excess**2 * q0
+        found |= {"tracking_excess": excess / unit, "stray": stray / (unit * self.variance)}
+        found |= {"slope_excess": (overlaps.slope - 1) / unit, "residual": overlaps.residual / overlaps.residual_unit}
+        return found | {"R": overlaps.R, "stray_R": overlaps.stray_R / (unit * self.variance)}

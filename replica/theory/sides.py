@@ -80,6 +80,11 @@ class Sides:
         return self.even and self.model.mean_weight is None and not lopsided
 
     @cached_property
+    def swings(self) -> bool:
+        """Whether q_0 is mostly the square of a mean weight, which may pass through 0."""
+        return bool(self.even and not self.mirrored and self.levels[0, 0] < 0 < self.levels[0, -1])
+
+    @cached_property
     def hard(self) -> bool:
         """Whether every stability is either free or forbidden."""
         return not self.pieces[:, [LEAST, STEEPEST]].any()

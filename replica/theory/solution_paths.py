@@ -10,20 +10,21 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from operator import itemgetter
 
-from replica.numerics.continuation import FOLD, Branch, Path
-from replica.numerics.solver import Method, Solution
+from replica.numerics.continuation import FOLD, LOST, Branch, Path
+from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
 from replica.theory.decoupled import MEMBER, tightest
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.pair import Pair
 from replica.theory.pair_moments import Outer
-from replica.theory.pair_overlaps import Overlaps, apart, bias_of
-from replica.theory.profile import GAP, Profile
+from replica.theory.pair_overlaps import Overlaps
+from replica.theory.profile import BOUND, GAP, Profile
 from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
 
 NO_REFERENCE = "there is no solution to serve as the reference"
+_CAP, _UNCAPPED = 1e3, "uncapped"  # a y that is easy to follow, and the end of the way up from there
 _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
 
 
@@ -66,14 +67,14 @@ class SolutionPaths(Profile):
     def _uncoupled(self, gamma: float, gap: float, covariance: float, shared: float, distance: float) -> State:
         """Typical solutions and a typical reference, which γ has correlated thus: D, S − S0 and S0."""
         assert isinstance(self.reference, Solution)
-        typical, own, variance = self.typical.values, self.reference.values, self._plain.variance
+        typical, own, chart = self.typical.values, self.reference.values, self._plain.chart
         tracking, slope = 0.0 if self._plain.centred else shared / typical["q0"], covariance / gap
         outer = Outer(typical["q0"], tracking, max(own["q0"] - tracking * shared, 0.0))
         residual, V = max(own["V"] - slope * covariance, 1e-6 * own["V"]), max(typical["V"] - gap, typical["V"] / 2)
         overlaps = Overlaps(outer, gap, slope, residual, V, typical["R"], own["R"] - tracking * typical["R"])
         state = self.typical.state | {f"reference_{name}": value for name, value in self.reference.state.items()}
-        state["bias_excess"] = (state["bias"] - state["reference_bias"]) / apart(distance, variance)
-        state |= overlaps.unknowns(distance, variance) | {"gamma": gamma, "y": 0.0}
+        state["bias_excess"] = (state["bias"] - state["reference_bias"]) / chart.apart(distance)
+        state |= chart.unknowns(overlaps, distance) | {"gamma": gamma, "y": 0.0, "cap": math.inf}
         return state if self.sides.discrete else state | {"stiffness": 1 / typical["V"]}
 
     def _guess(self, gamma: float) -> State:
@@ -107,13 +108,14 @@ class SolutionPaths(Profile):
         guess = self._guess(gamma)
         return settle(self._at_gamma(guess, False), guess, sweeps=0, persist=False)
 
-    def _near(self, sign: int) -> Path | Row:
-        """The curve that leaves the plateau."""
+    def _near(self, sign: int, cap: float = math.inf) -> Path | Row:
+        """The curve that leaves the plateau. With `auto`, y may be held below a `cap`."""
         unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
         ends = []
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
             state = self._unweighted(share * unit)
             if state and self.y and self._still_weak(state):
+                state["cap"] = cap
                 branch = Branch(self._at_gamma(state, False).at(state, "y"), state, +1, miss=0.12, max_nodes=60)
                 state = self._reweighted(branch)
                 ends.append(FOLD if branch.nodes and self._reference_runs_away(branch.nodes[-1].values) else branch.end)
@@ -127,7 +129,7 @@ class SolutionPaths(Profile):
 
     def _still_weak(self, state: State) -> bool:
         """A growing y strengthens the coupling, and can carry the state onto a sheet beyond a gap."""
-        return self.barely_coupled(state | {"bias": bias_of(state, self._plain.variance)})
+        return self.barely_coupled(state | {"bias": self._plain.chart.bias(state)})
 
     def no_start(self) -> Row:
         assert isinstance(self.reference, Solution)
@@ -148,7 +150,36 @@ class SolutionPaths(Profile):
         """Why a branch that started at this `coupling` ends. One that leaves the plateau may decouple again."""
         if direction != sign and abs(values["gamma"]) < 0.03 * coupling and values["gap1"] < 1e-3 * values["V"]:
             return GAP if self.auto else FOLD
+        if self.auto and direction != sign and values["y"] > 5e5:
+            if values["y"] * min(self._deficit(values), self._below_plateau(values)) > 3e3:
+                return LOST  # as it would be, after many short steps
         return self.stop(values, direction == sign)
+
+    def uncapped(self, sign: int, distance: float) -> Solution | Row | None:
+        """The solution at this distance by way of a curve with y held down, which passes where the true y diverges.
+
+        If rounding stops y short of zero external entropy, it is the last solution on the way.
+        """
+        if not isinstance(path := self.near(sign, _CAP), Path):
+            return None
+        if (start := (branch := path.towards(distance)).solve(distance, Method(1e-6))) is None:
+            return None
+
+        def stop(values: State) -> str | None:
+            return _UNCAPPED if values["y"] < 0.03 * values["cap"] else self.stop(values, inwards=False)
+
+        system = branch.system.at(start.state, "cap")
+        branch, nodes = Branch(system, start.state, +1, stop, through_folds=True, miss=0.08, max_nodes=40), []
+        for node in branch:
+            nodes.append(node)
+            if node.values["y"] > 1e5 and len(nodes) > 3 and abs(node.z[-1] - nodes[-4].z[-1]) < 0.5:
+                break
+        if branch.end == BOUND:
+            return self.at_bound(abs(self._below_bound(nodes[-1].values)))
+        states = [branch.state(node) for node in nodes if node.values["y"] > 1e5]
+        if branch.end == _UNCAPPED:
+            states.append(branch.state(nodes[-1]) | {"cap": math.inf})
+        return next(filter(None, (polish(system.at(state), state, self.method) for state in states[::-1])), None)
 
     @cached_property
     def far(self) -> Path | None:
@@ -158,7 +189,7 @@ class SolutionPaths(Profile):
         y, V = end["m1"] - 1, end["V"]
         state = end | {f"reference_{name}": value for name, value in end.items()}
         alike = Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V, end["R"])
-        state |= alike.unknowns(V / 2, self._plain.variance)
+        state |= self._plain.chart.unknowns(alike, V / 2) | {"cap": math.inf}
         state |= {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}
         system = self._pair(0, True).system(state, "distance")
         return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
