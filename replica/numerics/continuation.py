@@ -18,7 +18,9 @@ from replica.numerics.system import STEEP, Evaluation, State, System
 
 FOLD, LOST = "fold", "lost"  # two ways for a branch to end; a caller's `stop` names the others
 _LEAPS = 6  # corners that a branch may leap
-_SHORT_STEPS = 30  # and steps of less than 1e-3 that it may take to round them
+# Where rounding hides the way, a branch would crawl on at great cost. It may spend this many evaluations for each
+# unknown, and as many again for each unit of its length, but cannot save up.
+_PATIENCE = 150.0
 _MISS = 0.04  # how far the prediction of the next node should be off
 
 
@@ -40,7 +42,8 @@ def _differentiated(system: System, at: Evaluation, heading: Array, **how: bool)
     if derivatives is None or (inverse := invert(np.vstack([derivatives[:-1], heading]))) is None:
         return None
     tangent = inverse[:, -1]
-    step = -(inverse[:, :-1] @ at.residual)
+    if not largest(step := -(inverse[:, :-1] @ at.residual)) < 10:
+        return None
     state = system.decode(at.z + step)
     values = at.values | {system.main: at.values[system.main] + float(derivatives[-1] @ step)}
     values |= {name: state[name] for name in system.names}
@@ -142,7 +145,8 @@ class Branch:
         self.system, self.direction, self._stop, self._through_folds = system, direction, stop, through_folds
         self._miss, self._step, self._max_nodes = miss, 10 * miss, max_nodes
         self._rough, self._central = bool(system.map.derivative_rule), False  # how derivatives are taken for now
-        self._leaps, self._short_steps, self._retreat = _LEAPS * leap, _SHORT_STEPS * leap, retreat
+        self._leaps, self._least_step, self._retreat = _LEAPS * leap, 1e-6 if leap else 1e-3, retreat
+        self._patience = _PATIENCE
         self.nodes: list[Node] = []
         self.end: str | None = None
         self._reached: list[float] = []
@@ -171,7 +175,7 @@ class Branch:
     def _grow(self) -> bool:
         if self.end:
             return False
-        size, last = len(self.nodes), self.nodes[-1]
+        size, last, spent = len(self.nodes), self.nodes[-1], self.system.evaluations
         new = self._advance(last) or self._leap(last)
         if new and self._rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
             self._rough, last = False, _node(self.system, last.z, last.tangent) or last
@@ -186,6 +190,9 @@ class Branch:
             self.end = self.end or (None if self._through_folds else FOLD)
         if not self.end:
             self._append(new)
+        headway, spent = float(np.linalg.norm(self.nodes[-1].z - last.z)), self.system.evaluations - spent
+        self._patience = min(self._patience + _PATIENCE * headway - spent / len(last.z), _PATIENCE)
+        self.end = self.end or (LOST if self._patience < 0 else None)
         return len(self.nodes) > size
 
     def _advance(self, last: Node) -> Node | None:
@@ -203,7 +210,7 @@ class Branch:
                 self._rough, self._central, self._step = False, not self._rough, 4 * self._miss
                 last = _node(self.system, last.z, last.tangent, central=self._central) or last
                 bend, drift = 0 * bend, 0 * drift
-            if (step := self._step) <= (1e-6 if self._short_steps else 1e-3):
+            if (step := self._step) <= self._least_step:
                 return None
             guess, near = last.z + step * (last.tangent + step * bend), last.derivatives + step / 2 * drift
             radius = min(8 * self._miss, step / 2)
@@ -211,7 +218,6 @@ class Branch:
             if new and new.tangent @ last.tangent > 0.8:
                 wanted = min(self._miss, step / 12) / (largest(new.z - guess) + 1e-9)
                 self._step = min(step * min(max(0.9 * wanted ** (1 / 3), 0.6), 2.0), 4.0)
-                self._short_steps -= step <= 1e-3
                 self._central &= self._step < 10 * self._miss
                 return new
             self._step, stumbled = step / 2.5, True

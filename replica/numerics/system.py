@@ -63,6 +63,7 @@ class System:
         self.map, self.state, self.pairs, self.parameter = map_, state, pairs, parameter
         self.main = main or map_.main
         self.names = [*pairs, parameter] if parameter else [*pairs]
+        self.evaluations = 0
         self._decoders = [(name, map_.scales[name].decode) for name in self.names]
         self._equations = [(name, map_.scales[name].encode if name in map_.scales else None) for name in pairs.values()]
 
@@ -90,6 +91,7 @@ class System:
 
     def __call__(self, z: Array, rule: int = 0) -> Evaluation | None:
         """The residual at z, or None outside the domain of the map."""
+        self.evaluations += 1
         try:
             state = self.decode(z)
             found = self.map(state, rule)

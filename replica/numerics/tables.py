@@ -95,7 +95,14 @@ def climb(level: Tables, m: float, variance: float, outer: Array) -> None:
         outer[F, o] = f0 + (log_total - lead * lead * precision / 4) / m
         outer[F1, o], outer[SPREAD, o] = slope0 + slope1 * norm, (slope2 - slope1 * slope1 * norm) * norm
         outer[F2, o] = curved * norm + m * outer[SPREAD, o]
-        outer[DIVERGENCE, o] = logs * norm - log_total + (x2 - x1 * x1 * norm) * norm * precision
+        width = (x2 - x1 * x1 * norm) * norm / variance
+        outer[DIVERGENCE, o] = logs * norm - log_total + width / 2
+        swing, tilt = m * m * variance, m * variance
+        if swing * outer[SPREAD, o] > 4 * (1 + width):  # at a wall, these have more digits as moments of the field
+            outer[F1, o], outer[F2, o] = (lead / 2 + x1 * norm) / tilt, (width - 1) / tilt
+        wider, uneven = tilt * outer[F2, o], outer[SPREAD, o] - variance * width * (curved * norm) ** 2
+        if abs(wider) < 1e-3 and swing * abs(uneven) < 1e-12 + 1e-14 * m:  # a Gaussian, whose divergence may be 1e-20
+            outer[DIVERGENCE, o] = wider * wider * (1 / 4 - wider * (1 / 6 - wider / 8))
 
 
 @inner(fastmath=VECTORISE)

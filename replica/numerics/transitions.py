@@ -34,7 +34,7 @@ def window(span: Indices, i: int) -> tuple[np.uint64, np.uint64, np.uint64]:
 
 @inner(_nrt=False, forceinline=True)
 def near_peak(x: Array, f: Array, first: int, last: int, h: float, rate: float) -> int:
-    """A node of a window near the peak of f − rate (x − h)². Sums taken relative to it stay in range, and keep digits."""
+    """A node of a window near the peak of f − rate (x − h)². Sums relative to it stay in range, and keep digits."""
     top, peak = (first + last) // 2, -math.inf
     for i in range(min(first + 4, top), last, 8):
         exponent = f[i] - rate * (x[i] - h) ** 2

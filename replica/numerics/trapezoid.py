@@ -76,15 +76,6 @@ def _step(singular: float, gaussian: float) -> float:
     return most * math.sqrt(singular) / (most + singular) if singular < most else gaussian
 
 
-@inner
-def _widened(rows: Array) -> Array:
-    wider = np.zeros((len(rows), 2 * rows.shape[1]))
-    for row in range(len(rows)):
-        for i in range(rows.shape[1]):
-            wider[row, i] = rows[row, i]
-    return wider
-
-
 @inner(_nrt=False)
 def _blur(steps: Array, count: int, nodes: Array, first: int) -> None:
     """Move `count` nodes, from `first` on, and give them weights. The steps between them are steps[0, _TAPS:]."""
@@ -110,7 +101,31 @@ def trapezoid(windows: Array, place: Array, reach: Array, width: Array, precisio
     Singularities matter less away from 0, as far as the integrand falls like exp(−fading · x²).
     """
     hull, widest = _nearest(place, reach), _widest(place, width, precision)
-    nodes, steps = np.zeros((2, 192)), np.empty((1, 192 + 2 * _TAPS))
+    room = 256 + 24 * len(windows)
+    while True:
+        nodes, steps = np.zeros((2, room)), np.empty((1, room + 2 * _TAPS))
+        count = _march(windows, place, hull, widest, precision, fading, nodes, steps)
+        if count >= 0 or room > MAX_NODES * precision / 23:
+            break
+        room *= 4
+    found = np.empty((2, max(count, 0)))
+    for i in range(count):
+        found[0, i], found[1, i] = nodes[0, i], nodes[1, i]
+    return found
+
+
+@inner(_nrt=False)
+def _march(
+    windows: Array,
+    place: Array,
+    hull: Array,
+    widest: Array,
+    precision: float,
+    fading: float,
+    nodes: Array,
+    steps: Array,
+) -> int:
+    """Fill `nodes`, and return their number: 0 if a step is lost to rounding, and −1 if there is no room."""
     count = window = near = row = 0
     while window < len(windows):
         x, first, step, stop = windows[window, 0], count, 0.0, windows[window, 1]
@@ -123,20 +138,17 @@ def trapezoid(windows: Array, place: Array, reach: Array, width: Array, precisio
             smooth = widest[0, row] + widest[1, row] * max(middle - place[row], 0.0)
             scale = 2 * math.pi * _FLANK / max(precision - fading * middle * middle, 0.35 * precision)
             step = _step(scale * scale * ((middle - hull[1, near]) ** 2 + hull[2, near]), smooth)
+            if not x + step > x:
+                return 0
             if count + LANES == nodes.shape[1]:
-                nodes, steps = _widened(nodes), _widened(steps)
-            if count > MAX_NODES * precision / 23 or not x + step > x:
-                return np.empty((2, 0))
+                return -1
             nodes[0, count], steps[0, _TAPS + count - first] = x, (x + step) - x
             count, x = count + 1, x + step
             while window + 1 < len(windows) and windows[window + 1, 0] < x + 2 * step:
                 window, stop = window + 1, max(stop, windows[window + 1, 1])
         _blur(steps, count - first, nodes, first)
         window += 1
-    found = np.empty((2, count))
-    for i in range(count):
-        found[0, i], found[1, i] = nodes[0, i], nodes[1, i]
-    return found
+    return count
 
 
 @inner

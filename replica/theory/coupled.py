@@ -21,9 +21,10 @@ from replica.numerics.system import POSITIVE, State
 from replica.theory.breaking import Broken, deepen, first_step
 from replica.theory.centring import CENTRING_LOAD, middle
 from replica.theory.counting import bound, trial_bound
+from replica.theory.detours import larger_loads, lowered
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.profile import BOUND, PLATEAU, Profile
+from replica.theory.profile import PLATEAU, Profile
 from replica.theory.rows import FAILED, NO_START, SATURATED, Row, failed, no_solution
 
 CEILING = "ceiling"  # the end of a branch that meets the ceiling of the symmetric constraint
@@ -44,11 +45,11 @@ class Coupled(Profile):
             return PLATEAU
         return self.stop(values, inwards=False) if direction < 0 else None
 
-    def _below_bound(self, values: State) -> float:
+    def below_bound(self, values: State) -> float:
         if not self.infinite:
             return math.inf
         if not self.sides.discrete:
-            return super()._below_bound(values)
+            return super().below_bound(values)
         most = trial_bound(self.sides, values["distance"] / 2, values["A"], values["field_now"], real=True)
         return float(most) - values["local_entropy"]
 
@@ -98,7 +99,7 @@ class Coupled(Profile):
         return None
 
     def _below_ceiling(self, values: State) -> float:
-        return self._below_bound(values) + self.alpha * middle(self.sides, values, 2 * values["distance"]).value
+        return self.below_bound(values) + self.alpha * middle(self.sides, values, 2 * values["distance"]).value
 
     @cached_property
     def broken(self) -> Path | None:
@@ -156,18 +157,16 @@ class Coupled(Profile):
 
     @cached_property
     def _loaded(self) -> list["Coupled"]:
-        return [Coupled(self.equilibrium, load, self.y, 0) for load in self.larger_loads()]
+        return [Coupled(self.equilibrium, load, self.y, 0) for load in larger_loads(self)]
 
     def _from_larger_load(self, distance: float) -> Solution | Row | None:
         """Come down in α, instead of passing a distance at which two kinds of centre tie."""
         for loaded in self._loaded:
-            if loaded.path is None:
-                continue
-            if start := (branch := loaded.path.towards(distance)).solve(distance, self.method):
-                if lowered := self.lowered(loaded.hierarchy, start):
-                    return lowered
-            elif (end := loaded.past_the_end(branch, inwards=False)).get("local_entropy") is BOUND:
-                return end
+            if loaded.path:
+                branch = loaded.path.towards(distance)
+                start = branch.solve(distance, self.method) or loaded.past_the_end(branch, inwards=False)
+                if found := lowered(self, loaded.hierarchy, start):
+                    return found
         return None
 
     def _judge(self, broken: Broken) -> Row:

@@ -5,8 +5,10 @@ For each V there is one α; the least of them is the dense threshold.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import pairwise, product
+from operator import itemgetter
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from replica.numerics.system import State, System
 from replica.theory.breaking import Broken
 from replica.theory.equilibrium import FULL, Equilibrium
 from replica.theory.hierarchy import Hierarchy
+from replica.theory.sides import Sides
 
 COMPLEXITY, MEMBER = "complexity_defect1", "member_entropy"  # what can set the exponent: see `clusters`
 DISSOLVED = "dissolved"  # the end of a branch whose cluster is as wide as the set of all solutions
@@ -25,6 +28,11 @@ DISSOLVED = "dissolved"  # the end of a branch whose cluster is as wide as the s
 def at_held_v(hierarchy: Hierarchy, state: State, **conditions: str) -> System:
     """The hierarchy's equations, and one of `conditions` for each further unknown, with α solved for in place of V."""
     return System(hierarchy, state, hierarchy.pairs | conditions, main="alpha").exchange("V", "alpha")
+
+
+def _cluster(sides: Sides, m: float | str, state: State) -> System:
+    hierarchy = Hierarchy(sides, 1, solved=(1,) * (m == COMPLEXITY), thermal=False)
+    return at_held_v(hierarchy, state, **({"m1": MEMBER} if m == MEMBER else {}))
 
 
 def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False) -> Iterator[System]:
@@ -36,8 +44,6 @@ def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False) -> 
     sides = equilibrium.sides
     if (state := equilibrium.crossing("entropy")) is None:
         return
-    hierarchy = Hierarchy(sides, 1, solved=(1,) * (m == COMPLEXITY), thermal=False)
-    conditions = {"m1": MEMBER} if m == MEMBER else {}
     usual = min(0.0015 * sides.least_step**2 * len(sides.levels[0]) ** 0.5, 0.05 * state["V"])
     starts = [(1.0, 7.0), (0.2, 12.0), (3.0, 4.0), (0.02, 25.0), (10.0, 2.5), (1.0, 2.5), (0.002, 25.0)]
     if coarse:
@@ -46,28 +52,31 @@ def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False) -> 
         V = share * usual
         guess = state | {"V": V, "gap1": state["V"] - V, "m1": exponent if isinstance(m, str) else m}
         guess |= {"alpha": 0.94 * state["alpha"], "field": state["field"] * (1 + 1 / guess["m1"])}
-        system = at_held_v(hierarchy, guess, **conditions)
+        system = _cluster(sides, m, guess)
         found = settle(system, guess, sweeps=0, persist=persist)
         if found and found["gap1"] > 0.1 * V and found["m1"] > 1.2:  # m = 1 is the frozen state, at capacity
             yield system.at(found)
     for other in clusters(equilibrium, COMPLEXITY, coarse) if m == MEMBER else ():  # for a small V the two are close
-        system = at_held_v(hierarchy, other.state, **conditions)
+        system = _cluster(sides, m, other.state)
         if (found := settle(system, other.state, sweeps=0)) and found["m1"] > 1.2:
             yield system.at(found)
 
 
-def _valley(system: System) -> State | str:
-    """From a solution of `clusters` down to where α is least, or else how the way down ends.
-
-    α can be so flat in V that its fold would pass unnoticed, so V is the parameter.
-    """
-    along = system.at(system.state, "V")
-    load = along.names.index("alpha")
+def _along(system: System, direction: int) -> Branch:
+    """The `clusters` as V changes. α can be so flat in V that its folds would pass unnoticed, so V is the parameter."""
 
     def stop(values: State) -> str | None:
         if values["V"] < 1e-12 * values["gap1"]:
             return FULL
         return DISSOLVED if values["gap1"] < 1e-2 * values["V"] else None
+
+    return Branch(system.at(system.state, "V"), system.state, direction, stop, through_folds=True)
+
+
+def _valley(system: System) -> State | str:
+    """From a solution of `clusters` down to where α is least, or else how the way down ends."""
+    branch = _along(system, -1)
+    along, load = branch.system, branch.system.names.index("alpha")
 
     def slope(node: Node) -> float:
         """Of α along the branch, from central differences: the node's own tangent can be off by more than this."""
@@ -75,9 +84,8 @@ def _valley(system: System) -> State | str:
         inverse = None if exact is None else invert(np.vstack([exact[:-1], node.tangent]))
         return float(node.tangent[load] if inverse is None else inverse[load, -1])
 
-    branch = Branch(along, system.state, -1, stop, through_folds=True)
     if branch.nodes and slope(branch.nodes[0]) > 0:
-        branch = Branch(along, system.state, +1, stop, through_folds=True)
+        branch = _along(system, +1)
     for before, after in pairwise(branch):
         if slope(after) > 0:
             bottom = locate(along, before, after, slope, 1e-8)
@@ -92,13 +100,21 @@ def least_load(system: System, method: Method) -> Solution | None:
 
 def densest(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, Solution] | None:
     """The `clusters` at the dense threshold. An uneven alphabet can have a valley of α for each size of step."""
-    valleys = []
-    for coarse in (False, True)[: 1 + (equilibrium.sides.step > 1.5 * equilibrium.sides.least_step)]:
-        for system in clusters(equilibrium, m, coarse):
-            if (least := least_load(system, method)) and least.state["m1"] > 1:
-                valleys.append((system, least))
-                break
-    return min(valleys, key=lambda valley: valley[1].state["alpha"], default=None)
+    uneven = equilibrium.sides.step > 1.5 * equilibrium.sides.least_step
+    valleys = [_first_valley(clusters(equilibrium, m, coarse), method) for coarse in (False, True)[: 1 + uneven]]
+    if uneven and valleys[0]:  # the others may lie on the same curve
+        branch = _along(system := valleys[0][0].at(valleys[0][1].state), +1)
+        states = [state for state in map(branch.state, branch) if state["m1"] > 1][1:]
+        lower = [state for state in states if state["alpha"] < system.state["alpha"]]
+        valleys.append(_first_valley(map(system.at, sorted(lower, key=itemgetter("alpha"))[:1]), method))
+    return min(filter(None, valleys), key=lambda valley: valley[1].state["alpha"], default=None)
+
+
+def _first_valley(systems: Iterable[System], method: Method) -> tuple[System, Solution] | None:
+    for system in systems:
+        if (least := least_load(system, method)) and least.state["m1"] > 1:
+            return system, least
+    return None
 
 
 def warmed(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, Solution] | float | None:
@@ -124,35 +140,45 @@ def warmed(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, So
     return (system, least) if least else None
 
 
-def _tightening(equilibrium: Equilibrium, alpha: float, m: str) -> Branch | None:
-    """The clusters from the dense threshold towards a smaller V, if α lies above that."""
-    found = densest(equilibrium, m, Method(1e-6))
-    if found is None or found[1].state["alpha"] > alpha:
+class Gap:
+    """The gap of a curve at this α, whose outer end is about the cluster `end`. Its inner end is another cluster."""
+
+    def __init__(self, equilibrium: Equilibrium, alpha: float, m: str, end: State) -> None:
+        self.equilibrium, self.alpha, self.m, self.end = equilibrium, alpha, m, end
+
+    def _valleys(self, method: Method) -> Iterator[tuple[System, Solution] | None]:
+        system = _cluster(self.equilibrium.sides, self.m, self.end)
+        if state := settle(system, self.end, sweeps=0, persist=False):
+            yield _first_valley([system.at(state)], method)
+        yield densest(self.equilibrium, self.m, method)
+
+    @cached_property
+    def _tightening(self) -> Branch | None:
+        """The clusters towards a smaller V, from the bottom of the valley of α that the gap spans."""
+        for found in self._valleys(Method(1e-6)):
+            if found and found[1].state["alpha"] < self.alpha and found[1].state["V"] < self.end["V"]:
+                return _along(found[0].at(found[1].state), -1)
         return None
-    system, least = found
-    floor = 1e-13 * least.values["Q"]
-    return Branch(system.at(least.state, "V"), least.state, -1, lambda values: FULL if values["V"] < floor else None)
 
+    @cached_property
+    def inner(self) -> State | None:
+        """The cluster at the inner end."""
+        if (branch := self._tightening) is None:
+            return None
+        near = branch.cross(lambda values: math.copysign(abs(over := values["alpha"] - self.alpha) ** 0.75, over))
+        if near is None:
+            return None
+        near["alpha"] = self.alpha
+        return settle(branch.system.exchange("alpha", "V").at(near), near, sweeps=0)
 
-def tightest(equilibrium: Equilibrium, alpha: float, m: str) -> State | None:
-    """The cluster at this α with the smaller V: the end of the small-distance branch of a curve that has a gap."""
-    if (branch := _tightening(equilibrium, alpha, m)) is None:
-        return None
-    near = branch.cross(lambda values: math.copysign(abs(values["alpha"] - alpha) ** 0.75, values["alpha"] - alpha))
-    if near is None:
-        return None
-    near["alpha"] = alpha
-    return settle(branch.system.exchange("alpha", "V").at(near), near, sweeps=0)
-
-
-def shrunk_away(equilibrium: Equilibrium, alpha: float, V: float) -> bool:
-    """Whether the `tightest` cluster, if there is one at this α, is known to be smaller than V."""
-    for node in _tightening(equilibrium, alpha, COMPLEXITY) or ():
-        if node.values["alpha"] > alpha:
-            break
-        if node.values["V"] < V:
-            return True
-    return False
+    def reaches(self, V: float) -> bool:
+        """Whether the inner end, if there is one, is known to have a smaller V than this."""
+        for node in self._tightening or ():
+            if node.values["alpha"] > self.alpha:
+                break
+            if node.values["V"] < V:
+                return True
+        return False
 
 
 def nested(single: Broken, groups: float, method: Method, pose: Callable[[Hierarchy, State], System]) -> Broken | None:

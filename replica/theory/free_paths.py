@@ -1,22 +1,24 @@
 """The paths along which the local entropy around a free reference is followed, and where each of them starts.
 
 An attracting reference has the sign +1 and a repelling one −1. Each has a path that leaves the equilibrium plateau, at
-a small γ, where the typical solutions barely feel the reference; and above the dense threshold another, beyond the gap.
+a small γ, where the typical solutions barely feel the reference; and above the dense threshold another beyond each gap.
 """
 
 import math
+from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import islice, product
 from typing import Self
 
 import numpy as np
 
-from replica.numerics.continuation import FOLD, LOST, Branch, Path
+from replica.numerics.continuation import FOLD, LOST, Branch, Node, Path
 from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import first_step
 from replica.theory.centring import CENTRING_LOAD, centring_exponent
-from replica.theory.decoupled import COMPLEXITY, tightest
+from replica.theory.decoupled import COMPLEXITY, Gap
+from replica.theory.detours import CAP
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import GAP, Profile
@@ -32,19 +34,18 @@ def step_gain(values: State) -> float:
 class FreePaths(Profile):
     """`y` is a positive number, inf, or "auto" for the zero of the external entropy.
 
-    With an `origin`, the curve starts from that state instead of the plateau.
+    A `cap` holds a solved exponent down.
     """
 
-    def __init__(
-        self, equilibrium: Equilibrium, alpha: float, y: float | str, rsb: int, origin: State | None = None
-    ) -> None:
+    def __init__(self, equilibrium: Equilibrium, alpha: float, y: float | str, rsb: int, cap: float = math.inf) -> None:
         super().__init__(equilibrium, alpha)
-        self.origin = origin
+        self.cap = cap
         self.y, self.rsb, self.infinite = y, rsb, y == math.inf
         self.fixed = None if isinstance(y, str) or self.infinite else y
         # The steps that continuation carries. Any more are searched for at each point.
         self.steps = min(rsb, 1) if self.infinite else 0
-        self.hierarchy, self.edge, self.sequel = cache(self._hierarchy), cache(self._edge), cache(self._sequel)
+        self.hierarchy, self.edge = cache(self._hierarchy), cache(self._edge)
+        self.gap, self.island = cache(self._gap), cache(self._island)
         self.near, self.far, self.resumed = cache(self._near), cache(self._far), cache(self._resumed)
 
     def _hierarchy(self, sign: int) -> Hierarchy:
@@ -56,15 +57,14 @@ class FreePaths(Profile):
     def unbroken(self) -> Self:
         return type(self)(self.equilibrium, self.alpha, math.inf, 0)
 
-    def _sequel(self, branch: Branch) -> Self:
-        """As `unbroken`, but from where the gap of this branch has closed. A fold can part the two."""
-        last = branch.nodes[-1].values
-        origin = branch.state(branch.nodes[-1]) | {"q0": last["q0"] + last["gap1"], "field": last["field_now"]}
-        return type(self)(self.equilibrium, self.alpha, math.inf, 0, origin | {"softness": 0.0})
-
     @cached_property
     def limit(self) -> Self:
         return type(self)(self.equilibrium, self.alpha, math.inf, 1)
+
+    @cached_property
+    def capped(self) -> Self:
+        """At y = ∞ a cap on the exponent would make δ diverge instead, so this curve has a finite y."""
+        return type(self)(self.equilibrium, self.alpha, "auto", 0, cap=CAP)
 
     def _unit(self, sign: int) -> tuple[float, float]:
         """The γ at which the reference starts to matter, and the jump of ⟨W⟩ per unit γ where the best one changes."""
@@ -96,7 +96,7 @@ class FreePaths(Profile):
 
     def _stop(self, values: State, direction: int, sign: int, far: bool) -> str | None:
         inwards, coupling = direction == sign, abs(values["gamma"]) / self._unit(sign)[0]
-        if self.infinite and inwards == far and coupling < 1e-6:
+        if self.infinite and (far or not inwards) and coupling < 1e-6:
             return GAP
         if (
             not self.infinite and (far or not inwards) and coupling < 2e-3 * self._pliancy
@@ -118,7 +118,7 @@ class FreePaths(Profile):
 
     def _path(self, sign: int, guess: State, far: bool) -> Path | None:
         """The curve through the solution near `guess` that has its γ."""
-        system = self.hierarchy(sign).system(guess)
+        system = self.hierarchy(sign).system(guess := guess | {"cap": self.cap})
         if (state := settle(system.exchange("gamma", "distance"), guess, 2, persist=far)) is None:
             return None
         if (system := system.at(state, "distance"))(system.encode(state)) is None:  # the last step left the domain
@@ -127,10 +127,8 @@ class FreePaths(Profile):
 
     def _near(self, sign: int) -> Path | None:
         """The curve that leaves the plateau."""
-        if self.origin:
-            return self._path(sign, self.origin, far=False)
         crowded = self.paired(sign) and self.alpha >= CENTRING_LOAD  # then δ stays finite as γ vanishes
-        if path := self._marginal(sign) or (crowded and self.resumed(self.unbroken, sign, self.edge(sign), 1e-5)):
+        if path := self._marginal(sign) or (crowded and self.resumed(sign, self.edge(sign))):
             return path
         for share in (0.25, 0.08, 0.02, 0.005, 0.6, 0.001):
             if path := self._started(sign, share):
@@ -139,7 +137,7 @@ class FreePaths(Profile):
                     if path.state["m1"] > 3e5 and not self.fixed and (other := self._started(sign, factor * share)):
                         path = min(path, other, key=lambda each: each.state["m1"])
                 return path
-        path = self.resumed(self.unbroken, sign, self.edge(sign), 1e-5)
+        path = self.resumed(sign, self.edge(sign))
         return path or (self._started(sign, 0.02 * self._pliancy) if self._pliancy < 1 else None)
 
     def _marginal(self, sign: int) -> Path | None:
@@ -179,27 +177,35 @@ class FreePaths(Profile):
             hat_gap = values["hat_gap1"] * values["gap1"] / guess["gap1"]
             guess |= {name: values[name] for name in iterated & values.keys()}
             if hierarchy.solved and hat_gap > 0:  # the exponent at which a kink begins to select among the fields
-                guess["m1"] = math.sqrt(guess["m1"] * 2.2 / (gamma * jump * math.sqrt(hat_gap)))
+                guess["m1"] = min(math.sqrt(guess["m1"] * 2.2 / (gamma * jump * math.sqrt(hat_gap))), self.cap)
         path = self._path(sign, guess, far=False)
         return path if path and self.barely_coupled(path.state) else None
 
-    def _resumed(self, unbroken: "FreePaths", sign: int, distance: float, depth: float) -> Path | None:
-        """The curve from the first place outwards of here where the exponent has `depth` of complexity to mend.
+    def _resumed(self, sign: int, distance: float) -> Path | None:
+        """The curve from the first place outwards of here where the exponent has enough complexity to mend.
 
         Along a stretch where no weight has a choice of reference, the exponent is too large to follow.
         """
-        if not self.hierarchy(sign).solved or (path := unbroken.near(sign)) is None:
+        if not self.hierarchy(sign).solved or (path := self.unbroken.near(sign)) is None:
             return None
         branch = path.branch(-sign)
-        nodes = (node for node in branch if sign * node.values["distance"] < sign * distance)
-        found = first_step(unbroken.hierarchy(sign), branch, nodes, depth)
+
+        def nodes() -> Iterator[Node]:
+            return (node for node in branch if sign * node.values["distance"] < sign * distance)
+
+        if not (found := first_step(hierarchy := self.unbroken.hierarchy(sign), branch, nodes(), 1e-5)):
+            deepest = max((-node.values["external_entropy"] for node in nodes()), default=0.0)
+            found = first_step(hierarchy, branch, nodes(), 0.7 * deepest) if 1e-7 < deepest < 1e-5 else None
         return found and self._path(sign, found.solution.state, far=False)
 
-    def _far(self, sign: int) -> Path | None:
-        """The curve beyond a gap."""
+    def _gap(self, branch: Branch) -> Gap:
+        return Gap(self.equilibrium, self.alpha, COMPLEXITY, branch.state(branch.nodes[-1]))
+
+    def _far(self, sign: int, branch: Branch) -> Path | None:
+        """The curve beyond the gap at the end of this branch."""
         if not self.infinite:
-            return self._island(sign)
-        if not self.steps or (end := tightest(self.equilibrium, self.alpha, COMPLEXITY)) is None:
+            return self.island(sign)
+        if not self.steps or (end := self.gap(branch).inner) is None:
             return None
         guess = end | {"gamma": sign * 0.01 * self._unit(sign)[0], "softness": 0.0, "distance": 0.0}
         guess["distance"] = self.hierarchy(sign)(guess, 0)["distance"]
@@ -209,7 +215,7 @@ class FreePaths(Profile):
         """At small distances the default curve, where its exponent is y, is nearly the curve for this finite y."""
         y, paths = self.fixed or 30.0, [self.limit.near(sign)]
         if paths[0] and (branch := paths[0].branch(-sign)) and list(branch) and branch.end == GAP:
-            paths.append(self.limit.far(sign))
+            paths.append(self.limit.far(sign, branch))
         branches = [path.branch(-sign) for path in paths if path]
         states = [branch.state(node) for branch in branches for node in branch]
         states = [state for state in states if state["gap1"] > 10 * state["V"] and 0.5 < state["m1"] / y < 2]

@@ -7,10 +7,10 @@
 """
 
 import math
+from collections.abc import Iterator
 from copy import copy
 from functools import cached_property
 from operator import itemgetter
-from typing import Self
 
 import numpy as np
 
@@ -19,17 +19,13 @@ from replica.numerics.solver import Solution, polish
 from replica.numerics.start import settle
 from replica.theory.breaking import Broken, deepen
 from replica.theory.centring import CENTRED, CENTRING_LOAD, ceiling
-from replica.theory.decoupled import shrunk_away
+from replica.theory.detours import CAPPED, best_of, doubt, larger_loads, lifted, lowered
 from replica.theory.free_paths import MERGED, FreePaths, step_gain
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD
-from replica.theory.rows import FAILED, NO_SOLUTION, NO_START, PROOF, Row, failed, judged
+from replica.theory.rows import NO_SOLUTION, NO_START, PROOF, Row, failed, judged
 
 Found = tuple[Hierarchy, Solution] | Row  # a solution, or the row that stands for it
-
-
-def _is_failure(found: Found) -> bool:
-    return isinstance(found, dict) and found["status"] == FAILED
 
 
 def _value(found: Row, otherwise: float) -> float:
@@ -89,28 +85,42 @@ class FreeReference(FreePaths):
             return self.plateau()
         if not self.fixed and self.sides.mirrored and (top := self._centred(distance, sign)):
             return top
+        return best_of(self._attempts(distance, sign, detours), self.method.tolerance)
+
+    def _attempts(self, distance: float, sign: int, detours: bool) -> Iterator[Found | None]:
+        """The result from the path; then, where that was lost as its exponent or δ diverged, from the ways round."""
+        solved = self.hierarchy(sign).solved
         if (path := self.near(sign)) is None:
-            return self._merged(None, distance) if self.hierarchy(sign).solved else failed(NO_START)
-        found = self._along(branch := path.towards(distance), sign, distance)
-        rough = isinstance(found, dict) and found.get("error", 0) > max(self.method.tolerance, 1e-8)
-        if not (rough or _is_failure(found)) or self.fixed or branch.direction == sign or not branch.nodes:
+            yield self._merged(None, distance) if solved else failed(NO_START)
+        else:
+            yield self._along(branch := path.towards(distance), sign, distance)
+            if self.fixed or branch.direction == sign or not (branch.nodes and branch.end):
+                return
+            last = branch.nodes[-1].values
+            if solved and step_gain(last) < 1e-6:  # the reference has frozen, and may thaw further in
+                yield self._merged(None, distance)
+                if later := self.resumed(sign, last["distance"]):
+                    yield self._along(later.towards(distance), sign, distance)
+        if detours and solved:
+            yield self._uncapped(distance, sign)
+        if detours and path and abs(self.below_bound(last)) < 1e-2:
+            yield self._from_larger_load(distance, sign)
+
+    def _uncapped(self, distance: float, sign: int) -> Found | None:
+        """By way of a finite y. What y = ∞ adds to that is δ, whose effect is less than 1/y, and than the gap's."""
+        if isinstance(start := self.capped.solve(distance, detours=False), dict):
+            return None
+        state, hierarchy = start[1].state, self.hierarchy(sign)
+        if not isinstance(found := lifted(self, start[0].system(state), state, "m1"), Solution):
             return found
-        # The branch was lost where its exponent, or δ, diverges. There are three ways round.
-        last = branch.nodes[-1].values
-        frozen = self.hierarchy(sign).solved and not rough and step_gain(last) < 1e-6
-        if frozen and not _is_failure(merged := self._merged(None, distance)):
-            return merged
-        if detours and abs(self._below_bound(last)) < 1e-2 and (detour := self._from_larger_load(distance)):
-            return detour
-        for unbroken in (self.unbroken, self.sequel(branch)) if frozen else ():
-            assert isinstance(unbroken, FreeReference)
-            if unbroken.origin and not _is_failure(merged := self._merged(None, distance, unbroken)):
-                return merged
-            for depth in (1e-5, 1e-3):
-                path = self.resumed(unbroken, sign, last["distance"], depth)
-                if path and not _is_failure(other := self._along(path.towards(distance), sign, distance)):
-                    return other
-        return found
+        if not self.infinite:
+            return hierarchy, found
+        state, values = found.state | {"softness": 0.0}, found.values | {"delta": 0.0}
+        near = settle(hierarchy.system(state), state, persist=False) if state["cap"] == math.inf else None
+        doubtful = Solution(state, values, found.error + min(step_gain(values), 1 / state["m1"]))
+        return hierarchy, min(
+            (near and polish(hierarchy.system(near), near, self.method)) or doubtful, doubtful, key=doubt
+        )
 
     def _centred(self, distance: float, sign: int) -> Row | None:
         """The row from the ceiling of the symmetric constraint, if the curve is on it or a known way below."""
@@ -142,58 +152,59 @@ class FreeReference(FreePaths):
         return judged(found, top.error + values["doubt"], tolerance, {}, f"in the limit of a large exponent: {CENTRED}")
 
     def _along(self, branch: Branch, sign: int, distance: float) -> Found:
-        """The solution on this branch, or on the one beyond its gap."""
+        """The solution on this branch, or on one beyond its gap."""
         inwards = branch.direction == sign
         if not branch.reaches(distance):
             if inwards and self.hierarchy(sign).solved and branch.nodes and branch.end in (MERGED, LOST):
                 return self._merged(branch, distance)
             if inwards or not self.decoupled(branch, sign):
-                found = self.past_the_end(branch, inwards)
-                # At y = ∞ a curve ends only in a gap, so one that was lost after a fold would have gone on.
-                lost = self.infinite and branch.end == LOST and found["status"] == NO_SOLUTION
-                lost = lost and not self.sides.runs_away(branch.nodes[-1].values)
-                lost = lost and (sign > 0 or branch.nodes[-1].values["local_entropy"] > 0)
-                return failed("the branch was lost after a fold") if lost else found
-            path = None if self.beyond_capacity else self.far(sign)
-            due = path is None and self.steps and not self.beyond_capacity
-            if due and not shrunk_away(self.equilibrium, self.alpha, min(distance, self.sides.farthest - distance)):
+                return self._ended(branch, sign)
+        while not branch.reaches(distance):
+            path = None if self.beyond_capacity else self.far(sign, branch)
+            due = self.steps and not self.beyond_capacity and self.typical.values["replicon"] > 0
+            if not path and due and not self.gap(branch).reaches(min(distance, self.sides.farthest - distance)):
                 return failed("the branch beyond the gap was not found")
             branch = path.towards(distance) if path else branch
-            if not branch.reaches(distance):
-                in_gap = self.infinite and (path is None or branch.direction == sign)
-                return self.past_the_end(branch, False, GAP if in_gap else None)
+            if branch.reaches(distance):
+                break
+            if not (self.infinite and path and branch.direction != sign):
+                return self.past_the_end(branch, False, GAP if self.infinite else None)
+            if not self.decoupled(branch, sign):
+                return self._ended(branch, sign)
         may_fold = not inwards and (not self.infinite or len(self.sides.levels[0]) > 2)
         solution = branch.dominant(distance, self.method, LOOK_AHEAD * may_fold, itemgetter("phi"))
         return (self.hierarchy(sign), solution) if solution else failed()
 
+    def _ended(self, branch: Branch, sign: int) -> Row:
+        """At y = ∞ a curve ends only in a gap, so one that was lost after a fold would have gone on."""
+        found = self.past_the_end(branch, branch.direction == sign)
+        if not (self.infinite and branch.end == LOST and found["status"] == NO_SOLUTION):
+            return found
+        last = branch.nodes[-1].values
+        over = self.sides.runs_away(last) or (sign < 0 and last["local_entropy"] <= 0)
+        return found if over else failed("the branch was lost after a fold")
+
     @cached_property
     def _loaded(self) -> list["FreeReference"]:
         """The same curve at larger loads, where it stays clear of the bound."""
-        return [FreeReference(self.equilibrium, load, self.y, self.rsb) for load in self.larger_loads()]
+        return [FreeReference(self.equilibrium, load, self.y, self.rsb) for load in larger_loads(self)]
 
-    def _from_larger_load(self, distance: float) -> Found | None:
-        """Come down in α, at this distance, instead of passing one where the best kinds of reference weight tie.
-
-        There the curve touches the bound and its exponent diverges, though it may leave the bound again further in.
-        Fewer patterns can only bring it closer to the bound.
-        """
+    def _from_larger_load(self, distance: float, sign: int) -> Found | None:
+        """At a tie of references the curve touches the bound, though it may leave it again further in."""
         for loaded in self._loaded:
-            if isinstance(found := loaded.solve(distance, detours=False), dict):
-                if found.get("local_entropy") is BOUND:
-                    return found
-                continue
-            if lowered := self.lowered(*found):
-                return (found[0], lowered) if isinstance(lowered, Solution) else lowered
+            start = loaded.solve(distance, detours=False)
+            if found := lowered(self, self.hierarchy(sign), start if isinstance(start, dict) else start[1]):
+                return (self.hierarchy(sign), found) if isinstance(found, Solution) else found
         return None
 
-    def _merged(self, branch: Branch | None, distance: float, unbroken: Self | None = None) -> Row:
+    def _merged(self, branch: Branch | None, distance: float) -> Row:
         """The row from y = ∞ with no breaking, for a distance past the `branch` with a solved exponent, if it has one.
 
         Towards the plateau that exponent diverges as γ⁻³ (or as γ^−1.5, if it is y), and its effect vanishes faster
         than γ². With no branch, the values are good if so few weights have a choice of reference that the
         external entropy is already zero.
         """
-        unbroken = unbroken or self.unbroken
+        unbroken = self.unbroken
         if isinstance(found := unbroken.solve(distance), dict):
             ended = found.get("local_entropy") is BOUND or found["status"] == NO_SOLUTION
             if branch is None and ended and not unbroken._frozen_at_end(distance):
@@ -265,6 +276,8 @@ class FreeReference(FreePaths):
         values = broken.solution.values
         y = math.inf if broken.hierarchy.infinite else values[broken.hierarchy.exponents[-1]]
         found = self.results(values, y) | broken.columns()
-        if y == math.inf and self.rsb:
+        if values.get("cap", math.inf) < math.inf:
+            note = "; ".join(filter(None, [note, CAPPED]))
+        elif y == math.inf and self.rsb:
             found["external_entropy"] = 0.0
         return self.judged(found, broken.solution, note, broken.steps > 0 or (self.infinite and self.rsb > 0))

@@ -32,6 +32,7 @@ class Hierarchy:
 
     The innermost level may carry a coupling: a "pull" that holds its replicas at the distance V/2, or a reference that
     "attract"s or "repel"s them. The exponents of the levels in `solved` are unknowns, set by zero complexity.
+    A "cap" in the state holds them down, by leaving (m/cap)² of that complexity unspent.
     """
 
     jammed = False
@@ -157,6 +158,7 @@ class Hierarchy:
             loss = weights.divergences[j] + alpha * patterns.divergences[j]
             found[f"complexity{j}"] = complexity = gain - loss
             found[f"hat_gap{j}"] = hats[j]
+            loss += (m[j] / state.get("cap", math.inf)) ** 2
             found[f"complexity_defect{j}"] = math.log(gain / loss) if gain > 0 and loss > 0 else math.nan
             found[f"replicon{j - 1}"] = 1 - alpha * patterns.stiffnesses[j - 1] * weights.stiffnesses[j - 1]
         if self.referenced:

@@ -55,7 +55,6 @@ def over_labels(
 
 class Pair:
     """`reference` is the model of the reference. If `auto`, y is an unknown, set by zero external entropy.
-
     A finite "cap" in the state holds it down, by leaving (y/cap)² of that entropy unspent.
 
     The state holds the reference's parameters under names that begin with "reference_". Where the outer overlaps
@@ -76,7 +75,6 @@ class Pair:
         self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
         shared = sides.scales | {"q0": real(self.variance), "bias": real(math.sqrt(self.variance))}
         self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("bias", "field")}
-        self.scales |= {"cap": POSITIVE}
         self.scales |= {"gamma": gamma, "y": real(1.0), "stiffness": real(1.0), "bias_excess": shared["bias"]}
         self.scales["reference_stiffness"] = POSITIVE if sides.model.spherical else real(1.0)
 

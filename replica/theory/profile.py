@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from replica.numerics.system import State
 from replica.theory.centring import CENTRED, middle
 from replica.theory.counting import bound, trial_bound
 from replica.theory.equilibrium import FULL, Equilibrium
-from replica.theory.hierarchy import Hierarchy
 from replica.theory.rows import FAILED, NO_START, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
 
 # How a branch can end, besides by being lost or FULL.
@@ -114,7 +113,7 @@ class Profile(ABC):
             return RUNAWAY
         if inwards:
             return PLATEAU if self._below_plateau(values) < near else None
-        return BOUND if abs(self._below_bound(values)) < near else None
+        return BOUND if abs(self.below_bound(values)) < near else None
 
     def _runaway(self, values: State) -> str | None:
         """In words, the limit that a solution has all but reached, if the bias or δ diverges there."""
@@ -131,16 +130,16 @@ class Profile(ABC):
     def _below_plateau(self, values: State) -> float:
         return abs(self.typical.values["phi"] - values["local_entropy"])
 
-    def _below_bound(self, values: State) -> float:
+    def below_bound(self, values: State) -> float:
         if not self.sides.discrete:
             return float(self.bound(np.array([values["distance"]]))[0][0]) - values["local_entropy"]
         most = trial_bound(self.sides, values["distance"], values["gamma"], values["field_now"])
         return float(most) - values["local_entropy"]
 
     def _deficit(self, values: State) -> float:
-        """As `_below_bound`, which is cheap but tight only where γ is that of the bound."""
+        """As `below_bound`, which is cheap but tight only where γ is that of the bound."""
         exact = float(self.bound(np.array([values["distance"]]))[0][0]) - values["local_entropy"]
-        return min(abs(self._below_bound(values)), abs(exact))
+        return min(abs(self.below_bound(values)), abs(exact))
 
     def stays_saturated(self, values: State) -> bool:
         """Whether a curve that meets the bound here stays on it. It may leave if the best references change."""
@@ -182,7 +181,7 @@ class Profile(ABC):
         if end == PLATEAU:
             return self.plateau(self._below_plateau(last))
         if end == BOUND and self.stays_saturated(last):
-            return self.at_bound(abs(self._below_bound(last)))
+            return self.at_bound(abs(self.below_bound(last)))
         farthest = max((node.values["distance"] for node in branch.nodes), key=lambda d: d * branch.direction)
         where = f"the branch ends at distance {farthest:.4g}"
         if end == BOUND:
@@ -204,36 +203,6 @@ class Profile(ABC):
         if end == FULL or (end == LOST and last["V"] < 1e-2 * last["distance"]):
             return no_solution(f"{where}, where the overlap between the solutions reaches their norm")
         return failed(f"the branch was lost at distance {last['distance']:.4g}")
-
-    def larger_loads(self) -> list[float]:
-        """Loads at which the curve may stay clear of the bound, to come down from."""
-        full = self.equilibrium.crossing("entropy")
-        loads = [share * (full["alpha"] if full else 10 * self.alpha) for share in (0.6, 0.8, 0.9, 0.4)]
-        return [load for load in loads if load > self.alpha and isinstance(self.equilibrium.solve(load), Solution)]
-
-    def lowered(self, hierarchy: Hierarchy, start: Solution) -> Solution | Row | None:
-        """From a solution at a larger load down to this one, at its distance; or the row, if that meets the bound."""
-        branch = Branch(hierarchy.system(start.state, "alpha"), start.state, -1, partial(self.stop, inwards=False))
-        if solution := branch.solve(self.alpha, self.method):
-            return solution
-        return self.at_bound(deficit) if (deficit := self._vanishing_deficit(branch)) < 1e-6 else None
-
-    def _vanishing_deficit(self, branch: Branch) -> float:
-        """How far below the bound a branch in α would be at this α, if it ends with that deficit falling as 1/m or 1/δ.
-
-        The logarithm of the deficit then falls ever faster, so its last slope gives an upper bound.
-        """
-        if len(branch.nodes) < 2:
-            return math.inf
-        last, name = branch.nodes[-1], "m1" if "m1" in branch.system.names else "softness"
-        deficit = abs(self._below_bound(last.values))
-        if branch.end == BOUND:
-            return deficit
-        if deficit > 1e-3 or deficit * last.values[name] > 100 or last.values[name] < 1e4 or last.tangent[-1] > 0:
-            return math.inf
-        rate = last.tangent[branch.system.names.index(name)] / -last.tangent[-1]
-        to_go = last.z[-1] - self.sides.scales["alpha"].encode(self.alpha)
-        return deficit * math.exp(-max(rate, 0.0) * max(to_go, 0.0))
 
     def results(self, values: State, y: float) -> Row:
         """The columns that come before the order parameters."""

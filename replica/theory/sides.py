@@ -102,6 +102,7 @@ class Sides:
             "untaught": real(0.05 * self.variance),
             "R": real(self.variance),
             "V": POSITIVE,
+            "cap": POSITIVE,
             "bias": real(spread),
             "field": real(1 / spread),
         }

@@ -11,20 +11,19 @@ from functools import cache, cached_property, partial
 from operator import itemgetter
 
 from replica.numerics.continuation import FOLD, LOST, Branch, Path
-from replica.numerics.solver import Method, Solution, polish
+from replica.numerics.solver import Method, Solution
 from replica.numerics.start import settle
 from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
-from replica.theory.decoupled import MEMBER, tightest
+from replica.theory.decoupled import MEMBER, Gap
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.pair import Pair
 from replica.theory.pair_moments import Outer
 from replica.theory.pair_overlaps import Overlaps
-from replica.theory.profile import BOUND, GAP, Profile
+from replica.theory.profile import GAP, Profile
 from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
 
 NO_REFERENCE = "there is no solution to serve as the reference"
-_CAP, _UNCAPPED = 1e3, "uncapped"  # a y that is easy to follow, and the end of the way up from there
 _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
 
 
@@ -48,7 +47,7 @@ class SolutionPaths(Profile):
             )
         self.y, self.auto, self.source, self.widest = y, y == "auto", source, margin == "max"
         self.alike = source is equilibrium and not self.widest  # whether the reference has the solutions' constraints
-        self.near = cache(self._near)
+        self.near, self.far = cache(self._near), cache(self._far)
 
     @cached_property
     def reference(self) -> Solution | Row:
@@ -150,44 +149,21 @@ class SolutionPaths(Profile):
         """Why a branch that started at this `coupling` ends. One that leaves the plateau may decouple again."""
         if direction != sign and abs(values["gamma"]) < 0.03 * coupling and values["gap1"] < 1e-3 * values["V"]:
             return GAP if self.auto else FOLD
-        if self.auto and direction != sign and values["y"] > 5e5:
-            if values["y"] * min(self._deficit(values), self._below_plateau(values)) > 3e3:
-                return LOST  # as it would be, after many short steps
+        steep = self.auto and direction != sign and values["y"] > 1e6
+        if steep and values["y"] * min(self._below_plateau(values), abs(self.below_bound(values))) > 3e3:
+            return LOST  # as it would be, after many short steps
         return self.stop(values, direction == sign)
 
-    def uncapped(self, sign: int, distance: float) -> Solution | Row | None:
-        """The solution at this distance by way of a curve with y held down, which passes where the true y diverges.
-
-        If rounding stops y short of zero external entropy, it is the last solution on the way.
-        """
-        if not isinstance(path := self.near(sign, _CAP), Path):
+    def _far(self, branch: Branch) -> Path | None:
+        """The path beyond a gap, from where γ = 0 and the reference is one more member of a cluster."""
+        if not (self.auto and self.alike):
             return None
-        if (start := (branch := path.towards(distance)).solve(distance, Method(1e-6))) is None:
-            return None
-
-        def stop(values: State) -> str | None:
-            return _UNCAPPED if values["y"] < 0.03 * values["cap"] else self.stop(values, inwards=False)
-
-        system = branch.system.at(start.state, "cap")
-        branch, nodes = Branch(system, start.state, +1, stop, through_folds=True, miss=0.08, max_nodes=40), []
-        for node in branch:
-            nodes.append(node)
-            if node.values["y"] > 1e5 and len(nodes) > 3 and abs(node.z[-1] - nodes[-4].z[-1]) < 0.5:
-                break
-        if branch.end == BOUND:
-            return self.at_bound(abs(self._below_bound(nodes[-1].values)))
-        states = [branch.state(node) for node in nodes if node.values["y"] > 1e5]
-        if branch.end == _UNCAPPED:
-            states.append(branch.state(nodes[-1]) | {"cap": math.inf})
-        return next(filter(None, (polish(system.at(state), state, self.method) for state in states[::-1])), None)
-
-    @cached_property
-    def far(self) -> Path | None:
-        """The branch at small distances, from where γ = 0 and the reference is one more member of a cluster."""
-        if not (self.auto and self.alike) or (end := tightest(self.equilibrium, self.alpha, MEMBER)) is None:
+        last = branch.nodes[-1].values
+        outer = {name: last[name] for name in (*self.typical.state, "gap1")} | {"m1": last["y"] + 1}
+        if (end := Gap(self.equilibrium, self.alpha, MEMBER, outer).inner) is None:
             return None
         y, V = end["m1"] - 1, end["V"]
-        state = end | {f"reference_{name}": value for name, value in end.items()}
+        state = end | {f"reference_{name}": end[name] for name in self.typical.state}
         alike = Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V, end["R"])
         state |= self._plain.chart.unknowns(alike, V / 2) | {"cap": math.inf}
         state |= {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}

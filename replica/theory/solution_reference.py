@@ -6,21 +6,16 @@ The action is that of `pair`.
 """
 
 import math
+from collections.abc import Iterator
 
 from replica.numerics.continuation import LOST, Branch, Path
-from replica.numerics.solver import Solution
+from replica.numerics.solver import Method, Solution
 from replica.numerics.system import State
+from replica.theory.detours import CAP, CAPPED, best_of, lifted
 from replica.theory.equilibrium import MAJORITY
-from replica.theory.profile import BOUND, LOOK_AHEAD
-from replica.theory.rows import Row, failed, no_solution
+from replica.theory.profile import LOOK_AHEAD
+from replica.theory.rows import SATURATED, Row, failed, no_solution
 from replica.theory.solution_paths import NO_REFERENCE, SolutionPaths
-
-
-def _doubt(found: Solution | Row) -> float:
-    """The error with `auto`. The value at the true zero of the external entropy lies between ∂Φ/∂y and Φ/y."""
-    if isinstance(found, dict):
-        return found.get("error", math.inf)
-    return found.error + max(found.values["external_entropy"], 0.0) / found.values["y"]
 
 
 class SolutionReference(SolutionPaths):
@@ -74,22 +69,29 @@ class SolutionReference(SolutionPaths):
         if not isinstance(path := self.near(sign), Path):
             return path
         branch = path.towards(distance)
-        if (inwards := branch.direction == sign) and self._fades_before(branch, distance):
+        if branch.direction == sign and self._fades_before(branch, distance):
             return self.plateau()
-        found = self._along(branch, sign, distance)
-        rough = isinstance(found, dict) and _doubt(found) > max(self.method.tolerance, 1e-8)
-        if rough and self.auto and not inwards and any(node.values["y"] > 1e3 for node in branch.nodes[-1:]):
-            other = self.uncapped(sign, distance) if branch.end in (LOST, BOUND, None) else None
-            found = min(found, other or found, key=_doubt)
+        found = best_of(self._attempts(branch, sign, distance), self.method.tolerance)
         return self._judge(found) if isinstance(found, Solution) else found
+
+    def _attempts(self, branch: Branch, sign: int, distance: float) -> Iterator[Solution | Row | None]:
+        """The result from the branch. Where that was lost as y diverged, its end says nothing about the curve."""
+        found = self._along(branch, sign, distance)
+        steep = branch.end == LOST and any(node.values["y"] > CAP for node in branch.nodes[-1:])
+        if self.auto and steep and branch.direction != sign and isinstance(found, dict):
+            yield found if found["status"] == SATURATED else None
+            path = self.near(sign, CAP)
+            if isinstance(path, Path) and (start := (capped := path.towards(distance)).solve(distance, Method(1e-6))):
+                found = lifted(self, capped.system, start.state, "y") or failed()
+        yield found
 
     def _along(self, branch: Branch, sign: int, distance: float) -> Solution | Row:
         """The dominant solution on this branch and on the one beyond its gap."""
         inwards = branch.direction == sign
         solutions = [branch.dominant(distance, self.method, LOOK_AHEAD * (not inwards), self._weight)]
         ended = sign > 0 and not inwards and branch.ended_within(distance, LOOK_AHEAD)
-        if ended and branch.nodes and self._deficit(branch.nodes[-1].values) > 1e-6 and self.far:
-            other = self.far.towards(distance)
+        if ended and branch.nodes and self._deficit(branch.nodes[-1].values) > 1e-6 and (far := self.far(branch)):
+            other = far.towards(distance)
             solutions.append(other.dominant(distance, self.method, LOOK_AHEAD, self._weight))
             branch = other if other.direction < 0 else branch
         if not any(solutions):
@@ -98,12 +100,13 @@ class SolutionReference(SolutionPaths):
 
     def _judge(self, solution: Solution) -> Row:
         values = solution.values | {"S": solution.values["S0"] + solution.values["covariance"]}
-        if self.auto:
-            solution = solution._replace(error=_doubt(solution))
+        capped = values["cap"] < math.inf
+        if self.auto and not capped:  # the value at the true zero lies between ∂Φ/∂y and Φ/y
+            solution = solution._replace(error=solution.error + max(values["external_entropy"], 0.0) / values["y"])
         found = self.results(values, values["y"]) | {"replicon": values["replicon"]}
         if not self.source.sides.discrete:
             del found["external_entropy"]
         found |= {"q0": values["q0"], "q1": values["q0"] + values["gap1"]}
         names = ["Q", "reference_q", "reference_Q", "S0", "S"] + ["R", "reference_R"] * self.sides.teacher
         found |= {name: values[name] for name in names + ["bias", "reference_bias"] * self.sides.biased}
-        return self.judged(found, solution, "y is short of zero external entropy" * (values["cap"] < math.inf))
+        return self.judged(found, solution, CAPPED * capped)

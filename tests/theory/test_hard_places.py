@@ -133,7 +133,7 @@ def test_a_runaway_bias_is_an_end():
 
 
 def test_a_search_that_finds_nothing_is_a_failure(monkeypatch):
-    monkeypatch.setattr(free_paths, "tightest", lambda *arguments: None)
+    monkeypatch.setattr(free_paths.Gap, "_tightening", None)
     assert replica.local_entropy(alpha=0.8, distance=1e-5).status[0] == "failed"
     monkeypatch.setattr(equilibrium.Equilibrium, "_molten", lambda *arguments: ())
     assert replica.entropy(alpha=1.0, rsb=1).status[0] == "failed"
