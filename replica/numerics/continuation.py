@@ -7,6 +7,7 @@ the two nodes around it, so its value does not depend on which other points are 
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from copy import copy
 from itertools import count
 from typing import NamedTuple
 
@@ -192,8 +193,22 @@ class Branch:
             self._append(new)
         headway, spent = float(np.linalg.norm(self.nodes[-1].z - last.z)), self.system.evaluations - spent
         self._patience = min(self._patience + _PATIENCE * headway - spent / len(last.z), _PATIENCE)
-        self.end = self.end or (LOST if self._patience < 0 else None)
-        return len(self.nodes) > size
+        if (self.end == LOST and new is None) or (not self.end and self._patience < 0):
+            self.end = None if self._refine() else LOST
+        return len(self.nodes) > size or self._grow()
+
+    def _refine(self) -> bool:
+        """Go on with a finer rule, if the error of this one may be what hides the way."""
+        last, finer = self.nodes[-1], copy(self.system)
+        coarse, fine = self.system(last.z), self.system(last.z, 1)
+        if finer.finer or not (coarse and fine) or not largest(fine.residual - coarse.residual) > 1e-6:
+            return False
+        finer.finer = 1
+        if (node := _correct(finer, last.z, last.derivatives, last.tangent, 0.3)) is None:
+            return False
+        self.system, self.nodes[-1], self._step, self._patience = finer, node, self._miss, _PATIENCE / 3
+        self._rough = self._central = False
+        return True
 
     def _advance(self, last: Node) -> Node | None:
         """The next node. Steps shrink on failure and grow on success."""
@@ -247,6 +262,10 @@ class Branch:
 
     def reaches(self, value: float) -> bool:
         return self._index(self._coordinate(value)) is not None
+
+    def before(self, value: float) -> Node:
+        """The last node before the parameter reaches this value."""
+        return self.nodes[(self._index(self._coordinate(value)) or 0) - 1]
 
     def ended_within(self, value: float, margin: float) -> bool:
         """Whether the branch ends before it is past this value by `margin`, in the parameter's coordinate."""

@@ -69,6 +69,10 @@ def with_step(level: Outline, field: float, width: float) -> Outline:
                     if share and column < JUMP:
                         more[j, column] += share * (rows[k + 1, column] - rows[k, column])
                 place[j], reach[j] = more[j, FIELD] - level.laid * more[j, SLOPE], level.reach[k]
+                stretch = (1 - level.tilt * more[j, CURVATURE]) / (1 - level.laid * more[j, CURVATURE])
+                if stretch > 1:  # the step's tails are narrower among the positions than its middle may be
+                    away = more[j, FIELD] - level.tilt * more[j, SLOPE] - field
+                    reach[j] = min(reach[j], math.hypot(away, SMOOTHING * width) / stretch)
             reach[i + 1] = SMOOTHING * width * min((level.place[i + 1] - level.place[i]) / (after - before), 1.0)
             return Outline(more, level.tilt, level.laid, place, reach, level.holes)
     return level

@@ -153,7 +153,7 @@ def solve(system: System, z: Array, derivatives: Array, method: Method, radius: 
     inverse = np.zeros((len(z), size))
     inverse[:size] = square
     best, start = None, None
-    for rule in range(FINEST_RULE):
+    for rule in range(FINEST_RULE - system.finer):
         if method.solver == "damped":
             start = damped(system, z, jacobian, rule, method.tolerance, method.damping)
             root = start and Root(start, np.zeros(len(z)))

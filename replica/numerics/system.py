@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from replica.numerics.quadrature import Array
+from replica.numerics.quadrature import ROUGH_RULE, Array
 
 State = dict[str, float]
 STEEP = 300.0  # a derivative of the residual that calls for smaller steps
@@ -63,7 +63,7 @@ class System:
         self.map, self.state, self.pairs, self.parameter = map_, state, pairs, parameter
         self.main = main or map_.main
         self.names = [*pairs, parameter] if parameter else [*pairs]
-        self.evaluations = 0
+        self.evaluations, self.finer = 0, 0  # the second is added to every rule but the rough one
         self._decoders = [(name, map_.scales[name].decode) for name in self.names]
         self._equations = [(name, map_.scales[name].encode if name in map_.scales else None) for name in pairs.values()]
 
@@ -94,7 +94,7 @@ class System:
         self.evaluations += 1
         try:
             state = self.decode(z)
-            found = self.map(state, rule)
+            found = self.map(state, rule + self.finer * (rule != ROUGH_RULE))
             residual = [
                 encode(found[name]) - encode(state[name]) if encode else found[name] for name, encode in self._equations
             ]

@@ -19,12 +19,12 @@ from replica.numerics.solver import Solution
 from replica.numerics.start import settle
 from replica.numerics.system import POSITIVE, State
 from replica.theory.breaking import Broken, deepen, first_step
-from replica.theory.centring import CENTRING_LOAD, middle
+from replica.theory.centring import CENTRED, CENTRING_LOAD, middle
 from replica.theory.counting import bound, trial_bound
 from replica.theory.detours import larger_loads, lowered
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.profile import PLATEAU, Profile
+from replica.theory.profile import BOUND, PLATEAU, Profile
 from replica.theory.rows import FAILED, NO_START, SATURATED, Row, failed, no_solution
 
 CEILING = "ceiling"  # the end of a branch that meets the ceiling of the symmetric constraint
@@ -90,13 +90,23 @@ class Coupled(Profile):
             reached = direction > 0 and self._below_ceiling(values) < self.method.tolerance / 2
             return CEILING if reached else self._stop(values, direction) if direction < 0 else None
 
-        for share, softness in product((0.7, 0.3, 0.1, 0.02, 0.003), (3.0, 30.0)):
-            guess = self.typical.state | {"distance": share * V / 2, "q0": (1 - share) * V, "softness": softness}
-            guess |= {"pull_gap": 0.9 / (share * V), "stiffness": 1.0}
+        for guess in self._polarisations():
             if (state := settle(hierarchy.system(guess), guess, persist=False)) and state["q0"] > 1e-4 * V:
                 system = hierarchy.system(state, "distance")
                 return Path(system, system, state, stop)
         return None
+
+    def _polarisations(self) -> Iterator[State]:
+        """Guesses at such a centre: first as wide as the typical solutions, and then on the two smallest values."""
+        state, V = self.typical.state, self.typical.values["V"]
+        for share, softness in product((0.7, 0.3, 0.1, 0.02, 0.003), (3.0, 30.0)):
+            guess = state | {"distance": share * V / 2, "q0": (1 - share) * V, "softness": softness}
+            yield guess | {"pull_gap": 0.9 / (share * V), "stiffness": 1.0}
+        least = self.sides.least_step**2 / 4
+        for share in (1.3, 1.0, 0.6, 0.3, 0.1) if self.sides.discrete else ():
+            pull = float(self.bound(np.array([share * least]))[1][0])
+            for softness in (3.0, 30.0, 1e3, 1e5):
+                yield state | {"distance": share * least, "q0": least, "softness": softness, "pull_gap": pull}
 
     def _below_ceiling(self, values: State) -> float:
         return self.below_bound(values) + self.alpha * middle(self.sides, values, 2 * values["distance"]).value
@@ -130,15 +140,20 @@ class Coupled(Profile):
         """A polarised centre, where there is one, lies below the ceiling. Otherwise q_0 = 0, and δ may be infinite."""
         if self.polarised and ((branch := self.polarised.towards(distance)).reaches(distance) or branch.end != CEILING):
             return self._on(self.polarised, distance)
+        if (top := self._ceiling(distance))["local_entropy"] is BOUND:
+            return top
+        found = self._on(self.path, distance)
+        if isinstance(value := found.get("local_entropy"), float) and abs(top["local_entropy"] - value) < 1e-6:
+            return found
+        known = self.polarised or self.alpha <= (CENTRING_LOAD if self.sides.discrete else 1)
+        return top if known else failed(NO_START)
+
+    def _ceiling(self, distance: float) -> Row:
+        """The row at an infinite δ."""
         most, slope = (float(part[0]) for part in self.bound(np.array([distance])))
         patterns = middle(self.sides, self.typical.state, 2 * distance, rule=1)
         if (price := -self.alpha * patterns.value) < self.method.tolerance / 2:
             return self.at_bound(price)
-        found = self._on(self.path, distance)
-        if isinstance(value := found.get("local_entropy"), float) and abs(most - price - value) < 1e-6:
-            return found
-        if not (self.polarised or self.alpha <= (CENTRING_LOAD if self.sides.discrete else 1)):
-            return failed(NO_START)
         found = {"local_entropy": most - price, "pull": slope + self.alpha * patterns.curvature}
         return self.centred(found, self.method.tolerance / 2)
 
@@ -147,13 +162,12 @@ class Coupled(Profile):
             return failed(NO_START)
         hierarchy = (branch := path.towards(distance)).system.map
         assert isinstance(hierarchy, Hierarchy)
-        if not branch.reaches(distance):
-            end = self.past_the_end(branch, inwards=False)
+        found: Solution | Row | None = branch.solve(distance, self.method)
+        if found is None:
+            end = failed() if branch.reaches(distance) else self.past_the_end(branch, inwards=False)
             detour = end["status"] == FAILED and hierarchy is self.hierarchy and self.infinite
-            solution = (detour and self._from_larger_load(distance)) or end
-        else:
-            solution = branch.solve(distance, self.method) or failed()
-        return self._judge(Broken(hierarchy, solution)) if isinstance(solution, Solution) else solution
+            found = (detour and self._from_larger_load(distance)) or end
+        return self._judge(Broken(hierarchy, found)) if isinstance(found, Solution) else found
 
     @cached_property
     def _loaded(self) -> list["Coupled"]:
@@ -166,7 +180,8 @@ class Coupled(Profile):
                 branch = loaded.path.towards(distance)
                 start = branch.solve(distance, self.method) or loaded.past_the_end(branch, inwards=False)
                 if found := lowered(self, loaded.hierarchy, start):
-                    return found
+                    centred = isinstance(found, dict) and CENTRED in found["note"]
+                    return self._ceiling(distance) if centred else found
         return None
 
     def _judge(self, broken: Broken) -> Row:

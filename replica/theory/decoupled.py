@@ -58,7 +58,7 @@ def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False) -> 
             yield system.at(found)
     for other in clusters(equilibrium, COMPLEXITY, coarse) if m == MEMBER else ():  # for a small V the two are close
         system = _cluster(sides, m, other.state)
-        if (found := settle(system, other.state, sweeps=0)) and found["m1"] > 1.2:
+        if (found := settle(system, other.state, sweeps=0, persist=sides.hard)) and found["m1"] > 1.2:
             yield system.at(found)
 
 

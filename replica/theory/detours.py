@@ -6,6 +6,7 @@ a cap, and then lift that.
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -13,8 +14,8 @@ from replica.numerics.continuation import Branch
 from replica.numerics.solver import Solution, polish
 from replica.numerics.system import State, System
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.profile import BOUND, Profile
-from replica.theory.rows import NO_SOLUTION, Row
+from replica.theory.profile import BOUND, RUNAWAY, Profile
+from replica.theory.rows import NO_SOLUTION, Row, no_solution
 
 CAP = 1e3  # an exponent that is easy to follow
 CAPPED = "the exponent stops short of zero external entropy"
@@ -52,6 +53,12 @@ def larger_loads(profile: Profile) -> list[float]:
     return [load for load in loads if load > profile.alpha and isinstance(solve(load), Solution)]
 
 
+def smaller_loads(profile: Profile) -> list[float]:
+    """Loads at which the curve may have no gap, to come up from."""
+    loads = [share * profile.alpha for share in (0.85, 0.6, 0.3, 0.1)]
+    return [load for load in loads if isinstance(profile.equilibrium.solve(load), Solution)]
+
+
 def lowered(profile: Profile, hierarchy: Hierarchy, start: Solution | Row) -> Solution | Row | None:
     """From the result at a larger load down to this one, at its distance.
 
@@ -59,10 +66,16 @@ def lowered(profile: Profile, hierarchy: Hierarchy, start: Solution | Row) -> So
     """
     if isinstance(start, dict):
         return start if start.get("local_entropy") is BOUND else None
-    branch = Branch(hierarchy.system(start.state, "alpha"), start.state, -1, partial(profile.stop, inwards=False))
+    system, stop = hierarchy.system(start.state, "alpha"), partial(profile.stop, inwards=False)
+    branch = Branch(system, start.state, -1, stop, through_folds=True, leap=True, retreat=0.3)
     if solution := branch.solve(profile.alpha, profile.method):
         return solution
-    return profile.at_bound(deficit) if (deficit := _vanishing_deficit(profile, branch)) < 1e-6 else None
+    if (deficit := _vanishing_deficit(profile, branch)) < 1e-6:
+        return profile.at_bound(deficit)
+    if branch.end == RUNAWAY and not hierarchy.solved:
+        last = branch.nodes[-1].values
+        return no_solution(f"at this distance, the branch ends at alpha = {last['alpha']:.4g}: {profile.runaway(last)}")
+    return None
 
 
 def _vanishing_deficit(profile: Profile, branch: Branch) -> float:
@@ -73,8 +86,8 @@ def _vanishing_deficit(profile: Profile, branch: Branch) -> float:
     if len(branch.nodes) < 2:
         return math.inf
     last, name = branch.nodes[-1], "m1" if "m1" in branch.system.names else "softness"
-    deficit = abs(profile.below_bound(last.values))
-    if branch.end == BOUND:
+    deficit = profile.deficit(last.values)
+    if branch.end == BOUND or deficit < 1e-8:
         return deficit
     if deficit > 1e-3 or deficit * last.values[name] > 100 or last.values[name] < 1e4 or last.tangent[-1] > 0:
         return math.inf
@@ -107,7 +120,8 @@ def lifted(profile: Profile, system: System, state: State, exponent: str) -> Sol
     states += [states[-1] | {"cap": math.inf}] if branch.end == _LIFTED and states else []
     found: list[Solution] = []
     for near in reversed(states):
-        if solution := polish(system.at(near), near, profile.method):
+        method = replace(profile.method, tolerance=max(profile.method.tolerance, left(near) / 3))
+        if solution := polish(system.at(near), near, method):
             found.append(solution._replace(error=solution.error + left(solution.values)))
             if solution.error < max(left(solution.values), 1e-8):
                 break

@@ -45,7 +45,7 @@ class FreePaths(Profile):
         # The steps that continuation carries. Any more are searched for at each point.
         self.steps = min(rsb, 1) if self.infinite else 0
         self.hierarchy, self.edge = cache(self._hierarchy), cache(self._edge)
-        self.gap, self.island = cache(self._gap), cache(self._island)
+        self.gap, self.island, self.past_tie = cache(self._gap), cache(self._island), cache(self._past_tie)
         self.near, self.far, self.resumed = cache(self._near), cache(self._far), cache(self._resumed)
 
     def _hierarchy(self, sign: int) -> Hierarchy:
@@ -96,7 +96,7 @@ class FreePaths(Profile):
 
     def _stop(self, values: State, direction: int, sign: int, far: bool) -> str | None:
         inwards, coupling = direction == sign, abs(values["gamma"]) / self._unit(sign)[0]
-        if self.infinite and (far or not inwards) and coupling < 1e-6:
+        if self.infinite and (far or not inwards or self.typical.values["replicon"] < 0) and coupling < 1e-6:
             return GAP
         if (
             not self.infinite and (far or not inwards) and coupling < 2e-3 * self._pliancy
@@ -113,8 +113,8 @@ class FreePaths(Profile):
         if branch.end != LOST or not (branch.nodes and self.infinite):
             return branch.end in (GAP, FOLD)
         last = branch.nodes[-1]
-        falling = last.tangent[branch.system.names.index("gamma")] < -0.99
-        return abs(last.values["gamma"]) < (1e-2 if falling else 2e-4) * self._unit(sign)[0]
+        falling = last.tangent[branch.system.names.index("gamma")] < -20 * abs(last.tangent[-1])
+        return abs(last.values["gamma"]) < (3e-2 if falling else 2e-4) * self._unit(sign)[0]
 
     def _path(self, sign: int, guess: State, far: bool) -> Path | None:
         """The curve through the solution near `guess` that has its γ."""
@@ -197,6 +197,16 @@ class FreePaths(Profile):
             deepest = max((-node.values["external_entropy"] for node in nodes()), default=0.0)
             found = first_step(hierarchy, branch, nodes(), 0.7 * deepest) if 1e-7 < deepest < 1e-5 else None
         return found and self._path(sign, found.solution.state, far=False)
+
+    def _past_tie(self, sign: int, branch: Branch) -> Path | None:
+        """The curve without an exponent, from next to the bound, further out than where this branch ends."""
+        last = branch.state(branch.nodes[-1])
+        for share in (0.6, 0.3, 0.1, 0.03) if sign > 0 else ():
+            gamma = float(self.bound(np.array([distance := share * last["distance"]]))[1][0])
+            guess = last | {"distance": distance, "gamma": gamma, "V": 4 * distance, "softness": 0.0}
+            if gamma > 1.02 * last["gamma"] and (path := self._path(sign, guess, far=True)):
+                return path
+        return None
 
     def _gap(self, branch: Branch) -> Gap:
         return Gap(self.equilibrium, self.alpha, COMPLEXITY, branch.state(branch.nodes[-1]))

@@ -9,7 +9,7 @@
 import math
 from collections.abc import Iterator
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from operator import itemgetter
 
 import numpy as np
@@ -19,19 +19,13 @@ from replica.numerics.solver import Solution, polish
 from replica.numerics.start import settle
 from replica.theory.breaking import Broken, deepen
 from replica.theory.centring import CENTRED, CENTRING_LOAD, ceiling
-from replica.theory.detours import CAPPED, best_of, doubt, larger_loads, lifted, lowered
+from replica.theory.detours import CAPPED, best_of, doubt, larger_loads, lifted, lowered, smaller_loads
 from replica.theory.free_paths import MERGED, FreePaths, step_gain
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, GAP, LOOK_AHEAD
-from replica.theory.rows import NO_SOLUTION, NO_START, PROOF, Row, failed, judged
+from replica.theory.rows import NO_SOLUTION, NO_START, PROOF, Row, failed, judged, no_solution
 
 Found = tuple[Hierarchy, Solution] | Row  # a solution, or the row that stands for it
-
-
-def _value(found: Row, otherwise: float) -> float:
-    """The local entropy, with its error added, if the row has one as a number."""
-    value = found.get("local_entropy")
-    return value + found["error"] if isinstance(value, float) else otherwise
 
 
 class FreeReference(FreePaths):
@@ -41,10 +35,14 @@ class FreeReference(FreePaths):
         found = self._chosen(distance)
         if self.fixed or not (self.sides.trivial and self.sides.favours_small) or distance > self.edge(1):
             return found
-        zeros = self._around_zeros(distance)
+        if (zeros := self._around_zeros(distance)) is None or "error" not in zeros:
+            return found
+        if found["status"] == NO_SOLUTION:
+            return zeros
+        rival = found.get("local_entropy")
         return (
             zeros
-            if zeros and zeros["local_entropy"] > _value(found, zeros["local_entropy"]) + zeros["error"]
+            if isinstance(rival, float) and zeros["local_entropy"] > rival + doubt(found) + doubt(zeros)
             else found
         )
 
@@ -85,7 +83,11 @@ class FreeReference(FreePaths):
             return self.plateau()
         if not self.fixed and self.sides.mirrored and (top := self._centred(distance, sign)):
             return top
-        return best_of(self._attempts(distance, sign, detours), self.method.tolerance)
+        found = best_of(self._attempts(distance, sign, detours), self.method.tolerance)
+        ended = isinstance(found, dict) and found["status"] == NO_SOLUTION
+        if ended or doubt(found) < 1e-5 or not (detours and self.physical):
+            return found
+        return best_of([found, self._from_smaller_load(distance, sign)], self.method.tolerance)
 
     def _attempts(self, distance: float, sign: int, detours: bool) -> Iterator[Found | None]:
         """The result from the path; then, where that was lost as its exponent or δ diverged, from the ways round."""
@@ -94,9 +96,12 @@ class FreeReference(FreePaths):
             yield self._merged(None, distance) if solved else failed(NO_START)
         else:
             yield self._along(branch := path.towards(distance), sign, distance)
-            if self.fixed or branch.direction == sign or not (branch.nodes and branch.end):
+            if self.fixed or not branch.nodes:
                 return
-            last = branch.nodes[-1].values
+            if branch.direction == sign:
+                yield self._merged(branch, distance) if solved else None
+                return
+            last = branch.before(distance).values
             if solved and step_gain(last) < 1e-6:  # the reference has frozen, and may thaw further in
                 yield self._merged(None, distance)
                 if later := self.resumed(sign, last["distance"]):
@@ -105,9 +110,22 @@ class FreeReference(FreePaths):
             yield self._uncapped(distance, sign)
         if detours and path and abs(self.below_bound(last)) < 1e-2:
             yield self._from_larger_load(distance, sign)
+        if detours and path and not solved and (later := self.past_tie(sign, branch)):
+            yield self._between(branch, later.towards(distance), sign, distance)
+
+    def _between(self, branch: Branch, other: Branch, sign: int, distance: float) -> Found:
+        """The result on the `other` branch. Short of that, δ is infinite if it diverges at both ends of the stretch."""
+        if other.direction != sign or other.reaches(distance) or not other.nodes:
+            return self._along(other, sign, distance)
+        ends = [each.nodes[-1].values for each in (branch, other)]
+        if (deficit := max(map(self.deficit, ends))) < 1e-6:
+            return self.at_bound(deficit)
+        if self.sides.even and all(values["softness"] > 1e2 for values in ends):
+            return no_solution(f"between two branches, where delta is infinite: {CENTRED}")
+        return failed("the branch was lost")
 
     def _uncapped(self, distance: float, sign: int) -> Found | None:
-        """By way of a finite y. What y = ∞ adds to that is δ, whose effect is less than 1/y, and than the gap's."""
+        """By way of a finite y. What y = ∞ adds to that is δ, whose effect is of order 1/y, and less than the gap's."""
         if isinstance(start := self.capped.solve(distance, detours=False), dict):
             return None
         state, hierarchy = start[1].state, self.hierarchy(sign)
@@ -116,11 +134,16 @@ class FreeReference(FreePaths):
         if not self.infinite:
             return hierarchy, found
         state, values = found.state | {"softness": 0.0}, found.values | {"delta": 0.0}
-        near = settle(hierarchy.system(state), state, persist=False) if state["cap"] == math.inf else None
-        doubtful = Solution(state, values, found.error + min(step_gain(values), 1 / state["m1"]))
-        return hierarchy, min(
-            (near and polish(hierarchy.system(near), near, self.method)) or doubtful, doubtful, key=doubt
-        )
+        reach = (1 if values["replicon0"] > 0 else 10) / state["m1"]  # the exponent falls by up to that factor
+        found = Solution(state, values, found.error + min(step_gain(values), reach))
+        for share in (0.0, 0.5, 0.9, 0.99) if state["cap"] == math.inf else ():  # of the gap's work, that δ takes over
+            guess = state | {"gap1": (1 - share) * state["gap1"]}
+            guess["softness"] = share * state["m1"] * state["gap1"] / state["V"]
+            near = settle(hierarchy.system(guess), guess, persist=False)
+            exact = near and polish(hierarchy.system(near), near, self.method)
+            if exact and exact.error < found.error > exact.values["phi"] - values["phi"]:
+                return hierarchy, exact
+        return hierarchy, found
 
     def _centred(self, distance: float, sign: int) -> Row | None:
         """The row from the ceiling of the symmetric constraint, if the curve is on it or a known way below."""
@@ -155,13 +178,13 @@ class FreeReference(FreePaths):
         """The solution on this branch, or on one beyond its gap."""
         inwards = branch.direction == sign
         if not branch.reaches(distance):
-            if inwards and self.hierarchy(sign).solved and branch.nodes and branch.end in (MERGED, LOST):
-                return self._merged(branch, distance)
+            if inwards and self.hierarchy(sign).solved and branch.end in (MERGED, LOST):
+                return failed("the branch was lost")
             if inwards or not self.decoupled(branch, sign):
                 return self._ended(branch, sign)
         while not branch.reaches(distance):
             path = None if self.beyond_capacity else self.far(sign, branch)
-            due = self.steps and not self.beyond_capacity and self.typical.values["replicon"] > 0
+            due = self.steps and self.physical
             if not path and due and not self.gap(branch).reaches(min(distance, self.sides.farthest - distance)):
                 return failed("the branch beyond the gap was not found")
             branch = path.towards(distance) if path else branch
@@ -186,8 +209,26 @@ class FreeReference(FreePaths):
 
     @cached_property
     def _loaded(self) -> list["FreeReference"]:
-        """The same curve at larger loads, where it stays clear of the bound."""
         return [FreeReference(self.equilibrium, load, self.y, self.rsb) for load in larger_loads(self)]
+
+    @cached_property
+    def _relieved(self) -> list["FreeReference"]:
+        return [FreeReference(self.equilibrium, load, self.y, self.rsb) for load in smaller_loads(self)]
+
+    def _from_smaller_load(self, distance: float, sign: int) -> Found | None:
+        """Come up in α at this distance, until the load is reached or a gap opens."""
+        for relieved in self._relieved:
+            start = relieved.solve(distance, detours=False)
+            if isinstance(start, dict) or start[0].coupling != (hierarchy := self.hierarchy(sign)).coupling:
+                continue
+            state, stop = start[1].state, partial(self._stop, direction=-sign, sign=sign, far=True)
+            branch = Branch(hierarchy.system(state, "alpha"), state, +1, stop, through_folds=True, retreat=0.3)
+            if solution := branch.solve(self.alpha, self.method):
+                return hierarchy, solution
+            if branch.nodes and not branch.reaches(self.alpha) and self.decoupled(branch, sign):
+                last = max(node.values["alpha"] for node in branch.nodes)
+                return no_solution(f"in the gap: at this distance, the branch ends at alpha = {last:.4g}")
+        return None
 
     def _from_larger_load(self, distance: float, sign: int) -> Found | None:
         """At a tie of references the curve touches the bound, though it may leave it again further in."""
@@ -212,9 +253,11 @@ class FreeReference(FreePaths):
             return found
         hierarchy, (state, values, error) = found
         if branch:
-            last = branch.nodes[-1].values
-            shrinkage = values["gamma"] / last["gamma"]
-            error += step_gain(last) * min(shrinkage, 1.0) ** 2
+            last = branch.before(distance).values
+            shrinkage, gain = values["gamma"] / last["gamma"], step_gain(last)
+            if gain > self.method.tolerance and not isinstance(there := unbroken.solve(last["distance"]), dict):
+                gain = min(gain, 2 * abs(there[1].values["local_entropy"] - last["local_entropy"]) + 1e-9)
+            error += gain * min(shrinkage, 1.0) ** 2
             extra = {"m1": last["m1"] / shrinkage ** (3 if self.infinite else 1.5), "outer_replicon": last["replicon0"]}
         else:
             error, extra = error + abs(values["external_entropy"]), {"m1": math.inf}

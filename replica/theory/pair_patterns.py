@@ -134,7 +134,7 @@ def pattern_moments(
     own = outer.tracking**2 * outer.variance + outer.stray + slope * slope * gap
     both = BothLeaf(_cheap(reference, own, rule), _cheap(solution, outer.variance + gap, rule), 0.0, slope, y)
     along = _along(both, plane, gap, rule)
-    if not 0 < along.shape[1] < 1000 * (1 + rule):
+    if not 0 < along.shape[1] < MAX_SCANS * (1 + rule):
         return total * math.nan
     for k in range(along.shape[1]):
         s, spare = plane.along * along[0, k], 0.5 * along[0, k] ** 2

@@ -14,7 +14,7 @@ from replica.numerics.system import State
 from replica.theory.centring import CENTRED, middle
 from replica.theory.counting import bound, trial_bound
 from replica.theory.equilibrium import FULL, Equilibrium
-from replica.theory.rows import FAILED, NO_START, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
+from replica.theory.rows import FAILED, SATURATED, UNPHYSICAL, Row, failed, judged, no_solution, row
 
 # How a branch can end, besides by being lost or FULL.
 BOUND, PLATEAU, GAP, RUNAWAY = "bound", "plateau", "gap", "runaway"
@@ -86,7 +86,7 @@ class Profile(ABC):
         found = self.point(min(distance, (1 - NEAREST) * self.sides.farthest))
         if found["status"] == FAILED and self.beyond_capacity and self.sides.hard:
             return no_solution("beyond capacity there are no solutions, and no branch was found at this distance")
-        if found["note"] == NO_START and self.typical.values["replicon"] < 0:  # a weak coupling gives a negative gap
+        if found["status"] == FAILED and self.typical.values["replicon"] < 0:  # a weak coupling gives a negative gap
             return no_solution("the typical solutions, from which the curve starts, are not replica symmetric")
         return found
 
@@ -99,6 +99,11 @@ class Profile(ABC):
     def beyond_capacity(self) -> bool:
         return self.sides.discrete and self.typical.values["entropy"] < 0
 
+    @property
+    def physical(self) -> bool:
+        """Whether the typical solutions exist, and are replica symmetric."""
+        return not self.beyond_capacity and self.typical.values["replicon"] > 0
+
     def barely_coupled(self, state: State) -> bool:
         """Whether a start is near the typical solutions: its coupling recurs further in, and at a runaway bias."""
         typical = self.typical.values
@@ -109,13 +114,13 @@ class Profile(ABC):
         near = self.method.tolerance / 2
         if values["V"] < 1e-4 * NEAREST * self.sides.variance or values["V"] < 1e-3 * values["distance"]:
             return FULL
-        if self._runaway(values):
+        if self.runaway(values):
             return RUNAWAY
         if inwards:
             return PLATEAU if self._below_plateau(values) < near else None
         return BOUND if abs(self.below_bound(values)) < near else None
 
-    def _runaway(self, values: State) -> str | None:
+    def runaway(self, values: State) -> str | None:
         """In words, the limit that a solution has all but reached, if the bias or δ diverges there."""
         sides, level = self.sides, self.sides.model.output_level
         if sides.runs_away(values, 2):
@@ -136,7 +141,7 @@ class Profile(ABC):
         most = trial_bound(self.sides, values["distance"], values["gamma"], values["field_now"])
         return float(most) - values["local_entropy"]
 
-    def _deficit(self, values: State) -> float:
+    def deficit(self, values: State) -> float:
         """As `below_bound`, which is cheap but tight only where γ is that of the bound."""
         exact = float(self.bound(np.array([values["distance"]]))[0][0]) - values["local_entropy"]
         return min(abs(self.below_bound(values)), abs(exact))
@@ -176,7 +181,7 @@ class Profile(ABC):
         if end == LOST:  # rounding ends the approach to either limit before a very tight tolerance is met
             if inwards and self._below_plateau(last) < 1e-6:
                 end = PLATEAU
-            elif not inwards and (deficit := self._deficit(last)) < 1e-6 and self.stays_saturated(last):
+            elif not inwards and (deficit := self.deficit(last)) < 1e-6 and self.stays_saturated(last):
                 return self.at_bound(deficit)
         if end == PLATEAU:
             return self.plateau(self._below_plateau(last))
@@ -187,7 +192,7 @@ class Profile(ABC):
         if end == BOUND:
             return failed(f"the curve meets the bound at distance {last['distance']:.4g}, but may leave it again")
         if end == RUNAWAY or (end == LOST and self.sides.runs_away(last)):
-            return no_solution(f"{where}: from there on {self._runaway(last) or ONE_LABEL}")
+            return no_solution(f"{where}: from there on {self.runaway(last) or ONE_LABEL}")
         if end == GAP:
             return no_solution(f"in the gap: {where}, where gamma = 0")
         if (

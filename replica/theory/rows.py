@@ -32,7 +32,7 @@ def judged(
 
     Once the symmetry is `broken`, further steps change little, so an unstable outer level is only noted.
     """
-    if not math.isfinite(error):
+    if not error < max(1e-3, 10 * tolerance):
         return failed()
     slack = 10 * max(error, tolerance)
     unstable = [name for name, value in values.items() if name.startswith("replicon") and value < -slack]

@@ -90,7 +90,7 @@ class SolutionReference(SolutionPaths):
         inwards = branch.direction == sign
         solutions = [branch.dominant(distance, self.method, LOOK_AHEAD * (not inwards), self._weight)]
         ended = sign > 0 and not inwards and branch.ended_within(distance, LOOK_AHEAD)
-        if ended and branch.nodes and self._deficit(branch.nodes[-1].values) > 1e-6 and (far := self.far(branch)):
+        if ended and branch.nodes and self.deficit(branch.nodes[-1].values) > 1e-6 and (far := self.far(branch)):
             other = far.towards(distance)
             solutions.append(other.dominant(distance, self.method, LOOK_AHEAD, self._weight))
             branch = other if other.direction < 0 else branch
