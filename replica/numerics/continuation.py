@@ -204,7 +204,7 @@ class Branch:
         if finer.finer or not (coarse and fine) or not largest(fine.residual - coarse.residual) > 1e-6:
             return False
         finer.finer = 1
-        if (node := _correct(finer, last.z, last.derivatives, last.tangent, 0.3)) is None:
+        if (node := _node(finer, last.z, last.tangent)) is None:
             return False
         self.system, self.nodes[-1], self._step, self._patience = finer, node, self._miss, _PATIENCE / 3
         self._rough = self._central = False

@@ -103,6 +103,15 @@ def _edge(table: Array, above: int, h: float, budget: float, side: int) -> float
     return position[i]
 
 
+@inner(_nrt=False, forceinline=True)
+def _crest(rows: Array, i: int) -> float:
+    """The largest curvature from one row to the next: that of the cubic through their slopes, with a margin."""
+    left, right = rows[i, CURVATURE], rows[i + 1, CURVATURE]
+    secant = (rows[i + 1, SLOPE] - rows[i, SLOPE]) / (rows[i + 1, FIELD] - rows[i, FIELD])
+    bulge = 1.5 * 6 * (secant - (left + right) / 2)
+    return (left + right) / 2 + (bulge + (right - left) ** 2 / bulge) / 4 if bulge > abs(right - left) else left
+
+
 @inner
 def windows_of(rows: Array, fields: Array, budgets: Array, tilts: tuple[float, float, float]) -> Array:
     """For each outer field, the interval of positions outside which its integrand is negligible. Both ends ascend.
@@ -122,7 +131,7 @@ def windows_of(rows: Array, fields: Array, budgets: Array, tilts: tuple[float, f
         rate, stretch, slack = 0.0, 1.0, (below - laid) * abs(rows[i + 1, SLOPE] - rows[i, SLOPE])
         if not rows[i, JUMP]:
             rate, stretch, slack = (table[1, i + 1] - table[1, i]) / (table[0, i + 1] - table[0, i]), math.inf, 0.0
-            for c in (rows[i, CURVATURE], rows[i + 1, CURVATURE]):
+            for c in (rows[i, CURVATURE], rows[i + 1, CURVATURE], _crest(rows, i)):
                 rate = min(rate, (1 - above * c) / (1 - laid * c))
                 stretch = min(stretch, (1 - below * c) / (1 - laid * c))
         table[2, i], table[3, i], table[4, i] = rate if rate > 0 else 0.0, max(stretch, 1e-9), slack

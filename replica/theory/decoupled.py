@@ -66,7 +66,7 @@ def _along(system: System, direction: int) -> Branch:
     """The `clusters` as V changes. α can be so flat in V that its folds would pass unnoticed, so V is the parameter."""
 
     def stop(values: State) -> str | None:
-        if values["V"] < 1e-12 * values["gap1"]:
+        if values["V"] < 1e-12 * values["gap1"] or values["m1"] < 0.02:
             return FULL
         return DISSOLVED if values["gap1"] < 1e-2 * values["V"] else None
 

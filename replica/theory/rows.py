@@ -1,6 +1,5 @@
 """One row of a theory table, and the statuses."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 

@@ -15,6 +15,7 @@ from replica.numerics.solver import Method, Solution
 from replica.numerics.start import settle
 from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
 from replica.theory.decoupled import MEMBER, Gap
+from replica.theory.detours import CAP
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.pair import Pair
 from replica.theory.pair_moments import Outer
@@ -110,21 +111,23 @@ class SolutionPaths(Profile):
     def _near(self, sign: int, cap: float = math.inf) -> Path | Row:
         """The curve that leaves the plateau. With `auto`, y may be held below a `cap`."""
         unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
-        ends = []
+        folds = 0
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
             state = self._unweighted(share * unit)
             if state and self.y and self._still_weak(state):
-                state["cap"] = cap
-                branch = Branch(self._at_gamma(state, False).at(state, "y"), state, +1, miss=0.12, max_nodes=60)
-                state = self._reweighted(branch)
-                ends.append(FOLD if branch.nodes and self._reference_runs_away(branch.nodes[-1].values) else branch.end)
+                state = self._reweighted(branch := self._rising(state | {"cap": cap}))
+                folds += branch.end == FOLD or any(self._reference_runs_away(node.values) for node in branch.nodes[-1:])
             if state and self._still_weak(state):
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
                 return Path(*systems, state, partial(self._stop, sign, abs(state["gamma"])), _RETREAT)
-        if ends.count(FOLD) > 1:
+        if folds > 1:
             return no_solution("the branch of references ends before this y, in a fold or at an infinite bias")
         return self.no_start()
+
+    def _rising(self, state: State) -> Branch:
+        """The branch in y, at the γ of a state at y = 0."""
+        return Branch(self._at_gamma(state, False).at(state, "y"), state, +1, miss=0.12, max_nodes=120)
 
     def _still_weak(self, state: State) -> bool:
         """A growing y strengthens the coupling, and can carry the state onto a sheet beyond a gap."""
@@ -154,11 +157,34 @@ class SolutionPaths(Profile):
             return LOST  # as it would be, after many short steps
         return self.stop(values, direction == sign)
 
+    def decoupled(self, branch: Branch) -> bool:
+        """Whether an outward branch ends with γ = 0, or was lost on the way there, as y diverges with 1/γ."""
+        if not (branch.end == LOST and branch.nodes and self.auto):
+            return branch.end == GAP
+        last, strongest = branch.nodes[-1].values, max(abs(node.values["gamma"]) for node in branch.nodes)
+        return abs(last["gamma"]) < 0.2 * strongest and last["gap1"] < 1e-3 * last["V"]
+
     def _far(self, branch: Branch) -> Path | None:
-        """The path beyond a gap, from where γ = 0 and the reference is one more member of a cluster."""
-        if not (self.auto and self.alike):
+        """The path beyond the gap at the end of this branch."""
+        if not self.auto:
             return None
         last = branch.nodes[-1].values
+        tight = self.decoupled(branch) and last["y"] > CAP and self._tight(last["distance"])
+        if not (state := tight or (self.alike and self._member(last))):
+            return None
+        system, coupling = self._pair(0, True).system(state, "distance"), abs(state["gamma"])
+        return Path(system, system, state, lambda values, way: self._stop(1, coupling, values, -1), _RETREAT)
+
+    def _tight(self, distance: float) -> State | None:
+        """A solution at less than this distance, from a coupling that is strong enough to carry it across the gap."""
+        for share in (0.15, 0.5, 1.5, 5.0):
+            state = self._unweighted(share * self._weak)
+            if state and (state := self._reweighted(self._rising(state))) and state["distance"] < 0.9 * distance:
+                return state
+        return None
+
+    def _member(self, last: State) -> State | None:
+        """The other end of a gap that begins near `last`, where the reference is one more member of a cluster."""
         outer = {name: last[name] for name in (*self.typical.state, "gap1")} | {"m1": last["y"] + 1}
         if (end := Gap(self.equilibrium, self.alpha, MEMBER, outer).inner) is None:
             return None
@@ -166,9 +192,7 @@ class SolutionPaths(Profile):
         state = end | {f"reference_{name}": end[name] for name in self.typical.state}
         alike = Overlaps(Outer(end["q0"], 1.0, 0.0), end["gap1"], 1.0, V, V, end["R"])
         state |= self._plain.chart.unknowns(alike, V / 2) | {"cap": math.inf}
-        state |= {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}
-        system = self._pair(0, True).system(state, "distance")
-        return Path(system, system, state, lambda values, direction: self.stop(values, inwards=False), _RETREAT)
+        return state | {"y": y, "gamma": 0.0, "bias_excess": 0.0, "field": end["field"] * (1 + y) / (2 + y)}
 
     @cached_property
     def middle(self) -> float | None:

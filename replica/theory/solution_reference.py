@@ -13,7 +13,7 @@ from replica.numerics.solver import Method, Solution
 from replica.numerics.system import State
 from replica.theory.detours import CAP, CAPPED, best_of, lifted
 from replica.theory.equilibrium import MAJORITY
-from replica.theory.profile import LOOK_AHEAD
+from replica.theory.profile import GAP, LOOK_AHEAD
 from replica.theory.rows import SATURATED, Row, failed, no_solution
 from replica.theory.solution_paths import NO_REFERENCE, SolutionPaths
 
@@ -77,7 +77,11 @@ class SolutionReference(SolutionPaths):
     def _attempts(self, branch: Branch, sign: int, distance: float) -> Iterator[Solution | Row | None]:
         """The result from the branch. Where that was lost as y diverged, its end says nothing about the curve."""
         found = self._along(branch, sign, distance)
-        steep = branch.end == LOST and any(node.values["y"] > CAP for node in branch.nodes[-1:])
+        steep = (
+            branch.end == LOST
+            and not self.decoupled(branch)
+            and any(node.values["y"] > CAP for node in branch.nodes[-1:])
+        )
         if self.auto and steep and branch.direction != sign and isinstance(found, dict):
             yield found if found["status"] == SATURATED else None
             path = self.near(sign, CAP)
@@ -93,9 +97,13 @@ class SolutionReference(SolutionPaths):
         if ended and branch.nodes and self.deficit(branch.nodes[-1].values) > 1e-6 and (far := self.far(branch)):
             other = far.towards(distance)
             solutions.append(other.dominant(distance, self.method, LOOK_AHEAD, self._weight))
-            branch = other if other.direction < 0 else branch
+            branch = other if other.direction < 0 or other.reaches(distance) else branch
         if not any(solutions):
-            return failed() if branch.reaches(distance) else self.past_the_end(branch, inwards)
+            return (
+                failed()
+                if branch.reaches(distance)
+                else self.past_the_end(branch, inwards, GAP if self.decoupled(branch) else None)
+            )
         return max(filter(None, solutions), key=lambda each: self._weight(each.values))
 
     def _judge(self, solution: Solution) -> Row:
