@@ -24,6 +24,22 @@ class Outline(NamedTuple):
     holes: Array  # positions that the maximiser jumps over
 
 
+@inner(_nrt=False)
+def _kink_reach(rows: Array, place: Array, i: int, variances: Array, exponents: Array) -> float:
+    """The distance to the singularities of the kink after row i, once the levels have rounded it.
+
+    Kinks that lie within that distance of each other act as one, with about half of their joint jump.
+    """
+    least, own = math.inf, abs(rows[i + 1, SLOPE] - rows[i, SLOPE])
+    for k in range(len(rows) - 1):
+        if rows[k, JUMP]:
+            height, jump = 0.0, (own + abs(rows[max(i, k) + 1, SLOPE] - rows[min(i, k), SLOPE])) / 2
+            for j in range(len(variances) - 1, -1, -1):
+                height = min(math.sqrt(height**2 + SMOOTHING**2 * variances[j]), POLE / (exponents[j] * jump))
+            least = min(least, max(height, abs(place[k] - place[i]) / 3))
+    return least
+
+
 @inner
 def outline(rows: Array, tilt: float, variances: Array, exponents: Array) -> Outline:
     """The outline of the level under which lie the levels with these variances and exponents."""
@@ -42,10 +58,7 @@ def outline(rows: Array, tilt: float, variances: Array, exponents: Array) -> Out
             reach[i] = max(reach[i] * stretch * cusp, SMOOTHING * math.sqrt(noise * min(max(stretch, critical), 1.0)))
     for i in range(len(rows) - 1):
         if rows[i, JUMP] and noise > 0:
-            height, jump = 0.0, abs(rows[i + 1, SLOPE] - rows[i, SLOPE])
-            for j in range(len(variances) - 1, -1, -1):
-                height = min(math.sqrt(height**2 + SMOOTHING**2 * variances[j]), POLE / (exponents[j] * jump))
-            reach[i] = reach[i + 1] = height
+            reach[i] = reach[i + 1] = _kink_reach(rows, place, i, variances, exponents)
         elif rows[i, JUMP]:
             holes[count, 0], holes[count, 1] = place[i], place[i + 1]
             count += 1

@@ -14,7 +14,7 @@ import numpy as np
 from replica.numerics.recursion import Averages, average
 from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
-from replica.numerics.system import NEGATIVE, POSITIVE, State, System
+from replica.numerics.system import State, System, real
 from replica.theory.sides import Sides
 
 CENTRING_LOAD = 2 / math.pi
@@ -40,14 +40,15 @@ class _Ceiling:
     main, derivative_rule = "local_entropy", 0
     multipliers: tuple[str, ...] = ("gamma",)
 
-    def __init__(self, sides: Sides, attracting: bool) -> None:
-        self.sides, self.scales = sides, sides.scales | {"gamma": POSITIVE if attracting else NEGATIVE}
+    def __init__(self, sides: Sides, gamma: float) -> None:
+        """The sign of this γ says whether the reference attracts. In a gap, the solution has the other."""
+        self.sides, self.sign, self.scales = sides, math.copysign(1, gamma), sides.scales | {"gamma": real(abs(gamma))}
 
     def __call__(self, state: State, rule: int) -> State:
         alpha, gamma, W = state["alpha"], state["gamma"], self.sides.levels[0]
         patterns = middle(self.sides, state, state["V"], rule)
         A, r = -alpha * patterns.curvature, W[len(W) // 2 :, None]
-        mean = math.copysign(1, gamma) * r
+        mean = self.sign * r
         for _ in range(12):  # Newton's method on μ = ⟨W⟩, for each reference
             exponents = -(A * (W - mean) ** 2 + gamma * (W - r) ** 2) / 2
             logs = np.logaddexp.reduce(exponents, axis=1, keepdims=True)
@@ -71,6 +72,6 @@ class _Ceiling:
 
 def ceiling(sides: Sides, guess: State, method: Method) -> Solution | None:
     """The ceiling around a free reference, from a guess of γ and V."""
-    system = System(_Ceiling(sides, guess["gamma"] > 0), guess, {"V": "V", "gamma": "distance"})
+    system = System(_Ceiling(sides, guess["gamma"]), guess, {"V": "V", "gamma": "distance"})
     state = settle(system, guess)
     return polish(system, state, method) if state else None

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from statistics import median
 from typing import TypeVar
 
 from replica.numerics.continuation import Branch
@@ -87,8 +88,10 @@ def _vanishing_deficit(profile: Profile, branch: Branch) -> float:
         return math.inf
     last, name = branch.nodes[-1], "m1" if "m1" in branch.system.names else "softness"
     deficit = profile.deficit(last.values)
-    if branch.end == BOUND or deficit < 1e-8:
+    if branch.end == BOUND:
         return deficit
+    if (usual := median(profile.deficit(node.values) for node in branch.nodes[-7:])) < 1e-6 and deficit < 1e-5:
+        return usual  # at a tie, the last nodes scatter
     if deficit > 1e-3 or deficit * last.values[name] > 100 or last.values[name] < 1e4 or last.tangent[-1] > 0:
         return math.inf
     rate = last.tangent[branch.system.names.index(name)] / -last.tangent[-1]

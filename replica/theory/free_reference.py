@@ -20,9 +20,10 @@ from replica.numerics.start import settle
 from replica.theory.breaking import Broken, deepen
 from replica.theory.centring import CENTRED, CENTRING_LOAD, ceiling
 from replica.theory.detours import CAPPED, best_of, doubt, larger_loads, lifted, lowered, smaller_loads
+from replica.theory.equilibrium import FULL
 from replica.theory.free_paths import MERGED, FreePaths, step_gain
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.profile import BOUND, GAP, LOOK_AHEAD
+from replica.theory.profile import BOUND, GAP, LOOK_AHEAD, RUNAWAY
 from replica.theory.rows import NO_SOLUTION, NO_START, PROOF, Row, failed, judged, no_solution
 
 Found = tuple[Hierarchy, Solution] | Row  # a solution, or the row that stands for it
@@ -155,6 +156,9 @@ class FreeReference(FreePaths):
         if (top := ceiling(self.sides, self.typical.state | guess, self.method)) is None:
             return None
         values, tolerance = top.values, self.method.tolerance
+        if sign * values["gamma"] <= 0:
+            gap = self.alpha < CENTRING_LOAD and not self.hierarchy(sign).solved
+            return no_solution(f"in the gap, where gamma would change its sign: {CENTRED}") if gap else None
         if values["price"] < tolerance / 2:
             return self.at_bound(values["price"])
         if values["q1"] < 1e-20 * self.sides.variance:
@@ -203,9 +207,12 @@ class FreeReference(FreePaths):
         found = self.past_the_end(branch, branch.direction == sign)
         if not (self.infinite and branch.end == LOST and found["status"] == NO_SOLUTION):
             return found
-        last = branch.nodes[-1].values
-        over = self.sides.runs_away(last) or (sign < 0 and last["local_entropy"] <= 0)
-        return found if over else failed("the branch was lost after a fold")
+        spent = sign < 0 and min(node.values["local_entropy"] for node in branch.nodes) <= 0
+        return (
+            found
+            if spent or self.sides.runs_away(branch.nodes[-1].values)
+            else failed("the branch was lost after a fold")
+        )
 
     @cached_property
     def _loaded(self) -> list["FreeReference"]:
@@ -225,9 +232,12 @@ class FreeReference(FreePaths):
             branch = Branch(hierarchy.system(state, "alpha"), state, +1, stop, through_folds=True, retreat=0.3)
             if solution := branch.solve(self.alpha, self.method):
                 return hierarchy, solution
-            if branch.nodes and not branch.reaches(self.alpha) and self.decoupled(branch, sign):
+            if branch.nodes and not branch.reaches(self.alpha):
                 last = max(node.values["alpha"] for node in branch.nodes)
-                return no_solution(f"in the gap: at this distance, the branch ends at alpha = {last:.4g}")
+                if (gap := self.decoupled(branch, sign)) or branch.end in (FULL, RUNAWAY):
+                    return no_solution(
+                        "in the gap: " * gap + f"at this distance, the branch ends at alpha = {last:.4g}"
+                    )
         return None
 
     def _from_larger_load(self, distance: float, sign: int) -> Found | None:

@@ -58,7 +58,7 @@ class Pair:
     A finite "cap" in the state holds it down, by leaving (y/cap)² of that entropy unspent.
 
     The state holds the reference's parameters under names that begin with "reference_". Where the outer overlaps
-    of `typical` solutions vanish by symmetry, they are left out.
+    of `typical` solutions vanish by symmetry, they are left out. `flipped` chooses the `Chart` of the others.
     """
 
     main = "local_entropy"
@@ -66,15 +66,23 @@ class Pair:
     multipliers: tuple[str, ...] = ("gamma", "stiffness", "reference_stiffness")
 
     def __init__(
-        self, sides: Sides, reference: Sides, typical: State, gamma: Scale, auto: bool, tolerance: float
+        self,
+        sides: Sides,
+        reference: Sides,
+        typical: State,
+        gamma: Scale,
+        auto: bool,
+        tolerance: float,
+        flipped: bool = False,
     ) -> None:
         self.sides, self.reference, self.auto, self.tolerance = sides, reference, auto, tolerance
         self.variance = min(sides.variance, typical["Q"])  # typical solutions may keep to the small values
         self.centred = abs(typical["q0"]) < 1e-11 * sides.variance
-        self.chart = Chart(self.variance, sides.swings and not self.centred)
+        self.chart = Chart(self.variance, flipped and not self.centred)
         self._patterns = lru_cache(32)(self._side_of_patterns)  # a step in a multiplier leaves it as it was
         shared = sides.scales | {"q0": real(self.variance), "bias": real(math.sqrt(self.variance))}
         self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("bias", "field")}
+        self.scales["reference_q"] = shared["q0"]
         self.scales |= {"gamma": gamma, "y": real(1.0), "stiffness": real(1.0), "bias_excess": shared["bias"]}
         self.scales["reference_stiffness"] = POSITIVE if sides.model.spherical else real(1.0)
 
@@ -82,7 +90,8 @@ class Pair:
     def pairs(self) -> dict[str, str]:
         """Each unknown, and its equation."""
         sides, names = self.sides, ["gap1", "V", "slope_excess", "residual"]
-        names += ["untaught" if sides.teacher else "q0", "tracking_excess", "stray"] * (not self.centred)
+        size = "untaught" if sides.teacher else "reference_q" if self.chart.flipped else "q0"
+        names += [size, "tracking_excess", "stray"] * (not self.centred)
         names += ["R", "stray_R"] * sides.teacher + ["bias_excess", "reference_bias"] * sides.biased
         names += ["field"] * (sides.model.input_level is not None)
         names += ["reference_field"] * (sides.model.mean_weight is not None)
@@ -99,10 +108,7 @@ class Pair:
     def __call__(self, state: State, rule: int) -> State:
         sides, y, gamma, mean = self.sides, max(state["y"], 0.0), state["gamma"], self.sides.model.mean_weight
         state = state | {"bias": self.chart.bias(state)}
-        given, *mirrored = self.chart.overlaps(state, sides.overlap(state) if sides.teacher else state["q0"])
-        patterns = self._patterns(given, felt := tuple([state[name] for name in _FELT]), rule)
-        for image in mirrored:  # so that the map goes on smoothly
-            patterns = 2 * patterns - self._patterns(image, felt, rule)
+        given, patterns = self._felt(state, rule)
         *averages, reference_force, force = patterns.tolist()
         hats = Moments._make([state["alpha"] * moment for moment in averages])
 
@@ -157,6 +163,14 @@ class Pair:
         entropy over y bounds what a larger y could still change. It also has to stay clear of rounding.
         """
         return (y * self.tolerance / 5 + 3e-8) / (1 + (1e5 * variance / self.variance) ** 4)
+
+    def _felt(self, state: State, rule: int) -> tuple[Overlaps, Array]:
+        """The overlaps of a state, and the patterns' side there."""
+        if state["stray"] < 0:  # iterates stray there, where the true value touches 0, so the map goes on smoothly
+            (given, edge), (_, mirror) = (self._felt(state | {"stray": each}, rule) for each in (0.0, -state["stray"]))
+            return given, 2 * edge - mirror
+        given = self.chart.overlaps(state, self.sides.overlap(state) if self.sides.teacher else state["q0"])
+        return given, self._patterns(given, tuple([state[name] for name in _FELT]), rule)
 
     def _side_of_patterns(self, overlaps: Overlaps, felt: tuple[float, ...], rule: int) -> Array:
         state, sides = dict(zip(_FELT, felt, strict=True)), self.sides

@@ -5,7 +5,6 @@ small distance the reference and the solutions also differ only by about that di
 small differences themselves, each in its natural unit.
 """
 
-import math
 from typing import NamedTuple, Self
 
 from replica.numerics.system import POSITIVE, State, real
@@ -47,12 +46,12 @@ class Overlaps(NamedTuple):
 class Chart(NamedTuple):
     """Between overlaps and unknowns, for weights of this variance.
 
-    Where q_0 is a squared mean that `swings` through 0, S0/q_0 will not do. Then "tracking_excess" stands for S0 − q_0,
-    and "stray" for the whole variance of hr − h.
+    Where q_0 is a squared mean that may pass through 0, S0/q_0 will not do. If `flipped`, the two outer fields trade
+    places: the unknowns stand for qr, S0/qr and q_0 − S0²/qr.
     """
 
     variance: float
-    swings: bool
+    flipped: bool
 
     def apart(self, distance: float) -> float:
         """The unit of the differences between a reference and its solutions."""
@@ -62,35 +61,26 @@ class Chart(NamedTuple):
         """The solutions' bias. The unknowns are the reference's, and the excess over that."""
         return state["reference_bias"] + self.apart(state["distance"]) * state["bias_excess"]
 
-    def overlaps(self, state: State, q0: float) -> list[Overlaps]:
-        """Those of a state. Vr is kept above the rounding of the difference that it comes from.
-
-        Iterates stray past a singular outer covariance. Then there are two: on that edge, and mirrored in it.
-        """
+    def overlaps(self, state: State, q0: float) -> Overlaps:
+        """Vr is kept above the rounding of the difference that it comes from."""
         unit = self.apart(state["distance"])
+        tracking, stray = 1 + unit * state["tracking_excess"], unit * self.variance * state["stray"]
+        outer = Outer(max(state["reference_q"] if self.flipped else q0, 0.0), tracking, stray)
         slope, stray_R = 1 + unit * state["slope_excess"], unit * self.variance * state["stray_R"]
-        found = Overlaps(Outer(0.0, 0.0, 0.0), state["gap1"], slope, 0.0, state["V"], state["R"], stray_R)
-        residual = max(state["residual"], 1e-8) * found.residual_unit
-        outers = self._outers(q0, unit * state["tracking_excess"], unit * self.variance * state["stray"])
-        return [found._replace(outer=outer, residual=residual) for outer in outers]
-
-    def _outers(self, q0: float, excess: float, stray: float) -> list[Outer]:
-        if not self.swings:
-            return [Outer(max(q0, 0.0), 1 + excess, each) for each in ([0.0, -stray] if stray < 0 else [stray])]
-        excess *= self.variance
-        mean, half = q0 + excess + stray / 2, math.hypot(excess + stray / 2, q0 + excess)  # of the two eigenvalues
-        least = (q0 * stray - excess**2) / (mean + half) if mean > 0 else mean - half
-        outers = []
-        for lift in [-least, -2 * least] if least < 0 else [0.0]:
-            variance, smaller = max(q0 + lift, 1e-200), max(least + lift, 0.0)
-            outers.append(Outer(variance, (q0 + excess) / variance, smaller * (smaller + 2 * half) / variance))
-        return outers
+        found = Overlaps(self._turned(outer), state["gap1"], slope, 0.0, state["V"], state["R"], stray_R)
+        return found._replace(residual=max(state["residual"], 1e-8) * found.residual_unit)
 
     def unknowns(self, overlaps: Overlaps, distance: float) -> State:
-        unit, (q0, tracking, stray) = self.apart(distance), overlaps.outer
-        found, excess = {"q0": q0, "distance": distance, "gap1": overlaps.gap, "V": overlaps.V}, tracking - 1
-        if self.swings:
-            excess, stray = excess * q0 / self.variance, stray + excess**2 * q0
-        found |= {"tracking_excess": excess / unit, "stray": stray / (unit * self.variance)}
+        unit, (variance, tracking, stray) = self.apart(distance), self._turned(overlaps.outer)
+        found = {"q0": overlaps.outer.variance, "distance": distance, "gap1": overlaps.gap, "V": overlaps.V}
+        found |= {"reference_q": variance} if self.flipped else {}
+        found |= {"tracking_excess": (tracking - 1) / unit, "stray": stray / (unit * self.variance)}
         found |= {"slope_excess": (overlaps.slope - 1) / unit, "residual": overlaps.residual / overlaps.residual_unit}
         return found | {"R": overlaps.R, "stray_R": overlaps.stray_R / (unit * self.variance)}
+
+    def _turned(self, outer: Outer) -> Outer:
+        if not self.flipped:
+            return outer
+        variance, tracking, stray = outer
+        other = tracking**2 * variance + stray + 1e-200
+        return Outer(other, tracking * variance / other, variance * stray / other)

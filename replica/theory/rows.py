@@ -31,7 +31,7 @@ def judged(
 
     Once the symmetry is `broken`, further steps change little, so an unstable outer level is only noted.
     """
-    if not error < max(1e-3, 10 * tolerance):
+    if not error < max(1e-3, 10 * tolerance) * max(1.0, values.get("alpha", 1.0)):  # a threshold may be 1e7
         return failed()
     slack = 10 * max(error, tolerance)
     unstable = [name for name, value in values.items() if name.startswith("replicon") and value < -slack]

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from operator import itemgetter
+from typing import Self
 
 from replica.numerics.continuation import FOLD, LOST, Branch, Path
 from replica.numerics.solver import Method, Solution
@@ -29,7 +30,10 @@ _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is 
 
 
 class SolutionPaths(Profile):
-    """`y` is a number, or "auto" for the zero of the external entropy. The references are those of `source`."""
+    """`y` is a number, or "auto" for the zero of the external entropy. The references are those of `source`.
+
+    With `auto`, a `cap` holds y down.
+    """
 
     def __init__(
         self,
@@ -38,6 +42,7 @@ class SolutionPaths(Profile):
         y: float | str,
         source: Equilibrium,
         margin: float | str | None = None,
+        cap: float = math.inf,
     ) -> None:
         super().__init__(equilibrium, alpha)
         if isinstance(margin, float) and margin != source.parameters["margin"]:
@@ -47,6 +52,7 @@ class SolutionPaths(Profile):
                 beta=source.parameters["beta"],
             )
         self.y, self.auto, self.source, self.widest = y, y == "auto", source, margin == "max"
+        self.cap = cap
         self.alike = source is equilibrium and not self.widest  # whether the reference has the solutions' constraints
         self.near, self.far = cache(self._near), cache(self._far)
 
@@ -54,10 +60,16 @@ class SolutionPaths(Profile):
     def reference(self) -> Solution | Row:
         return self.source.widest(self.alpha) if self.widest else self.source.solve(self.alpha)
 
+    @cached_property
+    def capped(self) -> Self:
+        return type(self)(self.equilibrium, self.alpha, self.y, self.source, "max" if self.widest else None, CAP)
+
     def _pair(self, sign: int, auto: bool) -> Pair:
         """With a sign, γ keeps it and may become tiny; with 0, it may pass through zero."""
         scale = {1: POSITIVE, -1: NEGATIVE, 0: real(0.3 / self.typical.values["V"])}[sign]
-        return Pair(self.sides, self.source.sides, self.typical.values, scale, auto, self.method.tolerance)
+        empty = self.sides.trivial and self.cap == math.inf and (isinstance(self.y, str) or self.y > 100)
+        flipped = self.sides.swings and not empty  # a reference may turn all zeros, and then it is qr that vanishes
+        return Pair(self.sides, self.source.sides, self.typical.values, scale, auto, self.method.tolerance, flipped)
 
     @cached_property
     def _plain(self) -> Pair:
@@ -74,7 +86,7 @@ class SolutionPaths(Profile):
         overlaps = Overlaps(outer, gap, slope, residual, V, typical["R"], own["R"] - tracking * typical["R"])
         state = self.typical.state | {f"reference_{name}": value for name, value in self.reference.state.items()}
         state["bias_excess"] = (state["bias"] - state["reference_bias"]) / chart.apart(distance)
-        state |= chart.unknowns(overlaps, distance) | {"gamma": gamma, "y": 0.0, "cap": math.inf}
+        state |= chart.unknowns(overlaps, distance) | {"gamma": gamma, "y": 0.0, "cap": self.cap}
         return state if self.sides.discrete else state | {"stiffness": 1 / typical["V"]}
 
     def _guess(self, gamma: float) -> State:
@@ -108,20 +120,21 @@ class SolutionPaths(Profile):
         guess = self._guess(gamma)
         return settle(self._at_gamma(guess, False), guess, sweeps=0, persist=False)
 
-    def _near(self, sign: int, cap: float = math.inf) -> Path | Row:
-        """The curve that leaves the plateau. With `auto`, y may be held below a `cap`."""
+    def _near(self, sign: int) -> Path | Row:
+        """The curve that leaves the plateau."""
         unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
-        folds = 0
+        folds = []
         for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
             state = self._unweighted(share * unit)
             if state and self.y and self._still_weak(state):
-                state = self._reweighted(branch := self._rising(state | {"cap": cap}))
-                folds += branch.end == FOLD or any(self._reference_runs_away(node.values) for node in branch.nodes[-1:])
+                state = self._reweighted(branch := self._rising(state))
+                runaway = any(self._reference_runs_away(node.values) for node in branch.nodes[-1:])
+                folds.append(branch.end == FOLD or runaway)
             if state and self._still_weak(state):
                 inward, outward = (self._pair(way, self.auto).system(state, "distance") for way in (sign, 0))
                 systems = (outward, inward) if sign > 0 else (inward, outward)
                 return Path(*systems, state, partial(self._stop, sign, abs(state["gamma"])), _RETREAT)
-        if folds > 1:
+        if sum(folds) > 1 or folds == [True]:
             return no_solution("the branch of references ends before this y, in a fold or at an infinite bias")
         return self.no_start()
 

@@ -14,7 +14,7 @@ from replica.numerics.system import State
 from replica.theory.detours import CAP, CAPPED, best_of, lifted
 from replica.theory.equilibrium import MAJORITY
 from replica.theory.profile import GAP, LOOK_AHEAD
-from replica.theory.rows import SATURATED, Row, failed, no_solution
+from replica.theory.rows import FAILED, NO_SOLUTION, SATURATED, Row, failed, no_solution
 from replica.theory.solution_paths import NO_REFERENCE, SolutionPaths
 
 
@@ -75,19 +75,23 @@ class SolutionReference(SolutionPaths):
         return self._judge(found) if isinstance(found, Solution) else found
 
     def _attempts(self, branch: Branch, sign: int, distance: float) -> Iterator[Solution | Row | None]:
-        """The result from the branch. Where that was lost as y diverged, its end says nothing about the curve."""
+        """The result from the branch; and where that is lost, or ends as y diverges, from the way round."""
         found = self._along(branch, sign, distance)
-        steep = (
-            branch.end == LOST
-            and not self.decoupled(branch)
-            and any(node.values["y"] > CAP for node in branch.nodes[-1:])
-        )
-        if self.auto and steep and branch.direction != sign and isinstance(found, dict):
-            yield found if found["status"] == SATURATED else None
-            path = self.near(sign, CAP)
-            if isinstance(path, Path) and (start := (capped := path.towards(distance)).solve(distance, Method(1e-6))):
-                found = lifted(self, capped.system, start.state, "y") or failed()
+        if isinstance(found, dict) and self.auto and branch.direction != sign and branch.nodes:
+            last = branch.before(distance).values
+            if found["status"] == FAILED and (deficit := self.deficit(last)) < 1e-6 and self.stays_saturated(last):
+                found = self.at_bound(deficit)
+            steep = branch.end == LOST and last["y"] > CAP and not self.decoupled(branch)
+            if steep or found["status"] != NO_SOLUTION:
+                yield found if found["status"] == SATURATED else None
+                found = self._uncapped(sign, distance) or found
         yield found
+
+    def _uncapped(self, sign: int, distance: float) -> Solution | Row | None:
+        if not isinstance(path := self.capped.near(sign), Path):
+            return None
+        start = (branch := path.towards(distance)).solve(distance, Method(1e-6))
+        return start and (lifted(self, branch.system, start.state, "y") or failed())
 
     def _along(self, branch: Branch, sign: int, distance: float) -> Solution | Row:
         """The dominant solution on this branch and on the one beyond its gap."""
