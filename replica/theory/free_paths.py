@@ -149,7 +149,8 @@ class FreePaths(Profile):
             state, delta = branch.state(node), node.values["delta"]
             guess = state | {"gap1": 0.7 * delta / m, "m1": m, "softness": 0.3 * state["softness"]}
             path = self._path(sign, guess | {"field": node.values["field_now"] * (1 + m)}, far=False)
-            if path and path.state["m1"] * path.state["gap1"] > 0.01 * delta and self.barely_coupled(path.state):
+            modest = path and 0.01 * delta / path.state["gap1"] < path.state["m1"] < CAP
+            if path and modest and self.barely_coupled(path.state):
                 return path
         return None
 

@@ -271,7 +271,7 @@ class FreeReference(FreePaths):
             extra = {"m1": last["m1"] / shrinkage ** (3 if self.infinite else 1.5), "outer_replicon": last["replicon0"]}
         else:
             error, extra = error + abs(values["external_entropy"]), {"m1": math.inf}
-        if error > 1e-6:
+        if error > 1e-4:
             return failed("the branch was lost" if branch else NO_START)
         merged = Broken(hierarchy, Solution(state, values | extra | {"external_entropy": 0.0}, error), max(self.rsb, 1))
         found = self._judge(merged, "within its error of y = inf with no symmetry breaking, which gave the values")

@@ -13,7 +13,7 @@ from replica.numerics.solver import Method, Solution
 from replica.numerics.system import State
 from replica.theory.detours import CAP, CAPPED, best_of, lifted
 from replica.theory.equilibrium import MAJORITY
-from replica.theory.profile import GAP, LOOK_AHEAD
+from replica.theory.profile import GAP, LOOK_AHEAD, PLATEAU
 from replica.theory.rows import FAILED, NO_SOLUTION, SATURATED, Row, failed, no_solution
 from replica.theory.solution_paths import NO_REFERENCE, SolutionPaths
 
@@ -67,12 +67,12 @@ class SolutionReference(SolutionPaths):
             return self.plateau()
         sign = 1 if distance < self.middle else -1
         if not isinstance(path := self.near(sign), Path):
-            return path
+            stuck = self.auto and path["status"] == FAILED  # as where y is out of reach from the start
+            return self._judge((stuck and self._uncapped(sign, distance)) or path)
         branch = path.towards(distance)
         if branch.direction == sign and self._fades_before(branch, distance):
             return self.plateau()
-        found = best_of(self._attempts(branch, sign, distance), self.method.tolerance)
-        return self._judge(found) if isinstance(found, Solution) else found
+        return self._judge(best_of(self._attempts(branch, sign, distance), self.method.tolerance))
 
     def _attempts(self, branch: Branch, sign: int, distance: float) -> Iterator[Solution | Row | None]:
         """The result from the branch; and where that is lost, or ends as y diverges, from the way round."""
@@ -90,8 +90,9 @@ class SolutionReference(SolutionPaths):
     def _uncapped(self, sign: int, distance: float) -> Solution | Row | None:
         if not isinstance(path := self.capped.near(sign), Path):
             return None
-        start = (branch := path.towards(distance)).solve(distance, Method(1e-6))
-        return start and (lifted(self, branch.system, start.state, "y") or failed())
+        if start := (branch := path.towards(distance)).solve(distance, Method(1e-6)):
+            return lifted(self, branch.system, start.state, "y") or failed()
+        return self.past_the_end(branch, inwards=True) if branch.end == PLATEAU else None
 
     def _along(self, branch: Branch, sign: int, distance: float) -> Solution | Row:
         """The dominant solution on this branch and on the one beyond its gap."""
@@ -110,7 +111,9 @@ class SolutionReference(SolutionPaths):
             )
         return max(filter(None, solutions), key=lambda each: self._weight(each.values))
 
-    def _judge(self, solution: Solution) -> Row:
+    def _judge(self, solution: Solution | Row) -> Row:
+        if isinstance(solution, dict):
+            return solution
         values = solution.values | {"S": solution.values["S0"] + solution.values["covariance"]}
         capped = values["cap"] < math.inf
         if self.auto and not capped:  # the value at the true zero lies between ∂Φ/∂y and Φ/y
