@@ -9,13 +9,12 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import count
-from typing import NamedTuple
 
 import numpy as np
 
-from replica.numerics.quadrature import Array
-from replica.numerics.solver import Method, Solution, broyden, invert, largest, newton, solve
-from replica.numerics.system import STEEP, Evaluation, State, System
+from replica.numerics.arcs import Arc, Node, correct, hold, locate, node_at
+from replica.numerics.solver import Method, Solution, largest, solve
+from replica.numerics.system import State, System
 
 FOLD, LOST = "fold", "lost"  # two ways for a branch to end; a caller's `stop` names the others
 _LEAPS = 6  # corners that a branch may leap
@@ -23,104 +22,6 @@ _LEAPS = 6  # corners that a branch may leap
 # unknown, and as many again for each unit of its length, but cannot save up.
 _PATIENCE = 150.0
 _MISS = 0.04  # how far the prediction of the next node should be off
-
-
-class Node(NamedTuple):
-    z: Array
-    values: State
-    derivatives: Array
-    tangent: Array
-
-
-def _node(system: System, z: Array, heading: Array, **how: bool) -> Node | None:
-    """The node at z, which is on the curve, with its tangent pointing along `heading`."""
-    at = system(z)
-    return at and _differentiated(system, at, heading, **how)
-
-
-def _differentiated(system: System, at: Evaluation, heading: Array, **how: bool) -> Node | None:
-    derivatives = system.derivatives(at, **how)
-    if derivatives is None or (inverse := invert(np.vstack([derivatives[:-1], heading]))) is None:
-        return None
-    tangent = inverse[:, -1]
-    if not largest(step := -(inverse[:, :-1] @ at.residual)) < 10:
-        return None
-    state = system.decode(at.z + step)
-    values = at.values | {system.main: at.values[system.main] + float(derivatives[-1] @ step)}
-    values |= {name: state[name] for name in system.names}
-    return Node(at.z + step, values, derivatives, tangent / np.linalg.norm(tangent))
-
-
-def _correct(system: System, guess: Array, near: Array, heading: Array, radius: float, **how: bool) -> Node | None:
-    """The node across from `guess`, given the derivatives `near` it. `how` goes to `System.derivatives`."""
-    if (inverse := invert(np.vstack([near[:-1], heading]))) is None:
-        return None
-    tolerance = 1e-9 if how.get("central") else 1e-4 * min(1.0, STEEP / np.abs(near).max())
-    root = broyden(system, system(guess), inverse[:, :-1], tolerance, radius)
-    if root is None or largest(root.last.z - guess) > radius:
-        return None
-    return _differentiated(system, root.last, heading, **how)
-
-
-def _hold(system: System, z: Array) -> Array | None:
-    """The solution near z that has its parameter, by Newton's method."""
-    found = newton(system.at(system.decode(z)), z[:-1], steps=8)
-    return None if found is None else np.append(found, z[-1])
-
-
-class _Arc:
-    """The cubic between two nodes, at s from 0 to 1."""
-
-    def __init__(self, a: Node, b: Node) -> None:
-        self.a, self.b, chord = a, b, b.z - a.z
-        self.length = math.sqrt(chord @ chord)
-        start, end = self.length * a.tangent, self.length * b.tangent
-        self._cubic = np.array([a.z, start, 3 * chord - 2 * start - end, start + end - 2 * chord])
-        self._parameter = self._cubic[:, -1].tolist()
-        self._change = b.derivatives - a.derivatives
-
-    def z(self, s: float) -> Array:
-        return (1.0, s, s * s, s**3) @ self._cubic
-
-    def derivatives(self, s: float) -> Array:
-        return self.a.derivatives + s * self._change
-
-    def where(self, parameter: float) -> float:
-        """The s at which the last coordinate, which lies between those of the ends, has this value."""
-        c0, c1, c2, c3 = self._parameter
-        rise, low, high = c1 + c2 + c3, 0.0, 1.0
-        s = (parameter - c0) / rise if rise else 0.0
-        for _ in range(40):
-            excess, slope = c0 + s * (c1 + s * (c2 + s * c3)) - parameter, c1 + s * (2 * c2 + 3 * s * c3)
-            if abs(excess) <= 1e-9 * abs(slope):
-                break
-            low, high = (low, s) if excess * rise > 0 else (s, high)
-            s = s - excess / slope if slope and low < s - excess / slope < high else (low + high) / 2
-        return s
-
-    def node(self, system: System, s: float, central: bool) -> Node | None:
-        return _correct(
-            system, self.z(s), self.derivatives(s), self.b.z - self.a.z, max(self.length, 1e-3), central=central
-        )
-
-
-def locate(
-    system: System, a: Node, b: Node, event: Callable[[Node], float], tolerance: float, central: bool = True
-) -> Node | None:
-    """The node between a and b at which `event`, which changes sign there, vanishes: regula falsi, Illinois style."""
-    at_a, at_b = event(a), event(b)
-    for _ in range(40):
-        if min(abs(event(a)), abs(event(b))) < tolerance or largest(a.z - b.z) < 1e-9:
-            return min(a, b, key=lambda node: abs(event(node)))
-        arc = _Arc(a, b)
-        if (new := arc.node(system, at_a / (at_a - at_b), central) or arc.node(system, 0.5, central)) is None:
-            return None
-        value = event(new)
-        if value * at_a > 0:
-            a, at_a, at_b = new, value, at_b * (1 - value / at_a if abs(value) < abs(at_a) else 0.5)
-        else:
-            b, at_b, at_a = new, value, at_a * (1 - value / at_b if abs(value) < abs(at_b) else 0.5)
-    return None
 
 
 class Branch:
@@ -151,9 +52,9 @@ class Branch:
         self.nodes: list[Node] = []
         self.end: str | None = None
         self._reached: list[float] = []
-        self._arcs: dict[int, _Arc] = {}
+        self._arcs: dict[int, Arc] = {}
         z = system.encode(state)
-        self._append(_node(system, z, direction * np.eye(len(z))[-1]))
+        self._append(node_at(system, z, direction * np.eye(len(z))[-1]))
 
     def __iter__(self) -> Iterator[Node]:
         for i in count():
@@ -179,8 +80,8 @@ class Branch:
         size, last, spent = len(self.nodes), self.nodes[-1], self.system.evaluations
         new = self._advance(last) or self._leap(last)
         if new and self._rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
-            self._rough, last = False, _node(self.system, last.z, last.tangent) or last
-            self.nodes[-1], new = last, _node(self.system, new.z, new.tangent) or new
+            self._rough, last = False, node_at(self.system, last.z, last.tangent) or last
+            self.nodes[-1], new = last, node_at(self.system, new.z, new.tangent) or new
         noise = 1e-2 if new and self._through_folds and self._stop(new.values) else 1e-5
         if new and new.tangent[-1] * last.tangent[-1] < 0 and abs(last.tangent[-1] - new.tangent[-1]) > noise:
             fold = locate(self.system, last, new, lambda node: node.tangent[-1], 1e-7)
@@ -204,7 +105,7 @@ class Branch:
         if finer.finer or not (coarse and fine) or not largest(fine.residual - coarse.residual) > 1e-6:
             return False
         finer.finer = 1
-        if (node := _node(finer, last.z, last.tangent)) is None:
+        if (node := node_at(finer, last.z, last.tangent)) is None:
             return False
         self.system, self.nodes[-1], self._step, self._patience = finer, node, self._miss, _PATIENCE / 3
         self._rough = self._central = False
@@ -223,13 +124,13 @@ class Branch:
             if not self._central and self._step < self._miss * (2 if self._rough and stumbled else 0.5):
                 # The derivatives may be to blame: from rough ones to forward differences, and from those to central.
                 self._rough, self._central, self._step = False, not self._rough, 4 * self._miss
-                last = _node(self.system, last.z, last.tangent, central=self._central) or last
+                last = node_at(self.system, last.z, last.tangent, central=self._central) or last
                 bend, drift = 0 * bend, 0 * drift
             if (step := self._step) <= self._least_step:
                 return None
             guess, near = last.z + step * (last.tangent + step * bend), last.derivatives + step / 2 * drift
             radius = min(8 * self._miss, step / 2)
-            new = _correct(self.system, guess, near, last.tangent, radius, rough=self._rough, central=self._central)
+            new = correct(self.system, guess, near, last.tangent, radius, rough=self._rough, central=self._central)
             if new and new.tangent @ last.tangent > 0.8:
                 wanted = min(self._miss, step / 12) / (largest(new.z - guess) + 1e-9)
                 self._step = min(step * min(max(0.9 * wanted ** (1 / 3), 0.6), 2.0), 4.0)
@@ -242,8 +143,8 @@ class Branch:
         ahead = math.copysign(1, last.tangent[-1])
         for step, way in ((0.01, ahead), (0.05, ahead), (0.02, self.direction)) if self._leaps else ():
             heading = way * np.eye(len(last.z))[-1]
-            z = _hold(self.system, last.z + step * heading)
-            new = _node(self.system, z, heading) if z is not None and largest(z - last.z) < 3 else None
+            z = hold(self.system, last.z + step * heading)
+            new = node_at(self.system, z, heading) if z is not None and largest(z - last.z) < 3 else None
             if new and (way == self.direction or new.tangent @ last.tangent > -0.5):  # not back the way it came
                 self._step, self._leaps = self._miss, self._leaps - 1
                 return new
@@ -300,15 +201,15 @@ class Branch:
 
     def _solve(self, i: int, coordinate: float, method: Method) -> Solution | None:
         if i not in self._arcs:
-            self._arcs[i] = _Arc(self.nodes[i - 1], self.nodes[i])
+            self._arcs[i] = Arc(self.nodes[i - 1], self.nodes[i])
         arc = self._arcs[i]
         z = arc.z(s := arc.where(coordinate))
         z[-1] = coordinate
         if found := solve(self.system, z, arc.derivatives(s), method, radius=0.3):
             return found
         node = locate(self.system, arc.a, arc.b, lambda node: node.z[-1] - coordinate, 1e-9)
-        if node is None and (near := _hold(self.system, z)) is not None:
-            node = _node(self.system, near, arc.b.z - arc.a.z)
+        if node is None and (near := hold(self.system, z)) is not None:
+            node = node_at(self.system, near, arc.b.z - arc.a.z)
         if node is None:
             return None
         return solve(self.system, np.append(node.z[:-1], coordinate), node.derivatives, method, radius=0.3)

@@ -5,7 +5,8 @@ from itertools import pairwise, product
 from operator import mul
 from typing import NamedTuple
 
-from replica.numerics.continuation import Branch, Node
+from replica.numerics.arcs import Node
+from replica.numerics.continuation import Branch
 from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State, System

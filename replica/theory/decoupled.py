@@ -12,7 +12,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from replica.numerics.continuation import FOLD, LOST, Branch, Node, locate
+from replica.numerics.arcs import Node, locate
+from replica.numerics.continuation import FOLD, LOST, Branch
 from replica.numerics.solver import Method, Solution, invert, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State, System

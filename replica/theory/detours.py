@@ -1,7 +1,7 @@
 """Ways round a place where a curve is lost, because two kinds of reference weight tie and its exponent diverges.
 
-One is to reach the distance at a larger load, and come down in α. Another is to reach it with the exponent held below
-a cap, and then lift that.
+Each reaches the distance along an easier curve, and goes on from there at that distance: from a curve whose exponent is
+held below a cap, or from one at another load.
 """
 
 import math

@@ -12,7 +12,8 @@ from typing import Self
 
 import numpy as np
 
-from replica.numerics.continuation import FOLD, LOST, Branch, Node, Path
+from replica.numerics.arcs import Node
+from replica.numerics.continuation import FOLD, LOST, Branch, Path
 from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import first_step

@@ -103,13 +103,11 @@ class SolutionReference(SolutionPaths):
             other = far.towards(distance)
             solutions.append(other.dominant(distance, self.method, LOOK_AHEAD, self._weight))
             branch = other if other.direction < 0 or other.reaches(distance) else branch
-        if not any(solutions):
-            return (
-                failed()
-                if branch.reaches(distance)
-                else self.past_the_end(branch, inwards, GAP if self.decoupled(branch) else None)
-            )
-        return max(filter(None, solutions), key=lambda each: self._weight(each.values))
+        if any(solutions):
+            return max(filter(None, solutions), key=lambda each: self._weight(each.values))
+        if branch.reaches(distance):
+            return failed()
+        return self.past_the_end(branch, inwards, GAP if self.decoupled(branch) else None)
 
     def _judge(self, solution: Solution | Row) -> Row:
         if isinstance(solution, dict):
