@@ -101,11 +101,13 @@ class Branch:
     def _refine(self) -> bool:
         """Go on with a finer rule, if the error of this one may be what hides the way."""
         last, finer = self.nodes[-1], copy(self.system)
-        coarse, fine = self.system(last.z), self.system(last.z, 1)
-        if finer.finer or not (coarse and fine) or not largest(fine.residual - coarse.residual) > 1e-6:
+        coarse, fine = (self.system(last.z + 0.01 * last.tangent, rule) for rule in (0, 1))
+        if finer.finer or fine is None or (coarse and largest(fine.residual - coarse.residual) < 1e-6):
             return False
         finer.finer = 1
-        if (node := node_at(finer, last.z, last.tangent)) is None:
+        chords = (last.z - node.z for node in reversed(self.nodes))  # the last tangents may be anything
+        heading = next((chord for chord in chords if largest(chord) > 3 * self._miss), last.tangent)
+        if (node := node_at(finer, last.z, heading)) is None:
             return False
         self.system, self.nodes[-1], self._step, self._patience = finer, node, self._miss, _PATIENCE / 3
         self._rough = self._central = False

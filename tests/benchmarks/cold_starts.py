@@ -20,8 +20,10 @@ from replica import InputError, Perceptron
 
 ENSEMBLES = {
     "local-entropy": replica.local_entropy,
+    "unbroken": partial(replica.local_entropy, rsb=0),
     "finite-y": partial(replica.local_entropy, y=5, rsb=0),
     "coupled": partial(replica.coupled, y=4),
+    "coupled-inf": partial(replica.coupled, y="inf"),
     "franz-parisi": replica.franz_parisi,
     "solution": partial(replica.local_entropy, reference="solution"),
     "solution-y": partial(replica.local_entropy, reference="solution", y=5),
@@ -60,8 +62,8 @@ def question(rng, options, binary=False):
 def sweep(name, points, seed, options):
     statuses, understated = Counter(), 0.0
     for point in range(points):
-        model, keywords = question(np.random.default_rng([seed, point]), options, binary=name == "clipped")
         try:
+            model, keywords = question(np.random.default_rng([seed, point]), options, binary=name == "clipped")
             row = ENSEMBLES[name](model, **keywords).iloc[0]
         except InputError:
             statuses["refused"] += 1

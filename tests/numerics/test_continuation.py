@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 from scipy.special import lambertw
 
-from replica.numerics.continuation import FOLD, Branch
+from replica.numerics.continuation import FOLD, LOST, Branch
 from replica.numerics.solver import Method, polish
 from replica.numerics.start import settle
 from replica.numerics.system import POSITIVE, System, real
@@ -63,3 +63,36 @@ def test_no_root_is_reported_where_there_is_none():
     start = {"x": 2.0, "p": 0.4}
     system = System(Tower(), start, {"x": "x"})
     assert settle(system, start) is None and polish(system, start, Method()) is None
+
+
+class Curve:
+    """x = f(p, rule), with no feedback."""
+
+    main, multipliers, derivative_rule = "x", (), 0
+
+    def __init__(self, f):
+        self.f, self.scales = f, {"x": real(1.0), "p": real(1.0)}
+
+    def __call__(self, state, rule):
+        return {"x": self.f(state["p"], rule)}
+
+
+def along(f):
+    start = {"x": f(0.0, 0), "p": 0.0}
+    return Branch(System(Curve(f), start, {"x": "x"}, "p"), start, +1, through_folds=True, leap=True)
+
+
+def test_a_branch_rounds_a_sharp_corner():
+    assert along(lambda p, rule: math.exp(min(1e4 * (p - 1), 600))).solve(1.001, Method()).values["x"] == approx(
+        math.exp(10)
+    )
+
+
+def test_a_branch_takes_a_finer_rule_where_the_first_is_too_rough():
+    followed = along(lambda p, rule: p + (p > 0.5 and not rule) * 0.01 * math.sin(1e7 * p))
+    assert followed.solve(2.0, Method()).values["x"] == approx(2.0)
+
+
+def test_a_branch_gives_up_soon_where_noise_hides_the_way():
+    followed = along(lambda p, rule: p + (p > 0.5) * 0.01 * math.sin(1e7 * p))
+    assert not followed.reaches(2.0) and followed.end == LOST and followed.system.evaluations < 3000

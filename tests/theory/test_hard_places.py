@@ -9,7 +9,8 @@ from pytest import approx
 import replica
 from replica import Loss, Perceptron
 from replica.numerics.solver import Method
-from replica.theory import curves, equilibrium, free_paths
+from replica.theory import curves, equilibrium, free_paths, free_search
+from replica.theory.rows import judged
 
 BIASED = {"input_level": 0.2}
 
@@ -30,8 +31,20 @@ def log_inside(margin, variance):
         (Perceptron("-0.6,2.1,2.3,2.6", -0.19, output_level=0.12, mean_weight=0.7, **BIASED), 0.09657, 0.00898),
         (Perceptron("-0.8,-0.7,-0.1,1.2,1.6,1.9,2.4", 0.91, output_level=0.24, **BIASED), 0.07434, 0.00208),
         (symmetric(margin=0.53), 0.1641, 0.1),
+        (symmetric("0,1,2,3", 0.356), 1.2906, 0.000465),
+        (symmetric("-2,-1.7,-1.2,-1.1,-0.1,0.2,0.3,0.6,0.7,2.5", 1.051), 0.078742, 0.05),
+        (symmetric(np.linspace(-1, 1, 4), 0.583), 3.3551, 0.35142),
     ],
-    ids=["zeros give way", "zeros take over", "a mean that mixes references", "a corner", "few patterns, symmetric"],
+    ids=[
+        "zeros give way",
+        "zeros take over",
+        "a mean that mixes references",
+        "a corner",
+        "few patterns, symmetric",
+        "zeros give way, symmetric",
+        "the exponent has diverged",
+        "many patterns, repelled",
+    ],
 )
 def test_past_a_switch_of_references_the_slope_is_twice_gamma(model, alpha, distance):
     table = replica.local_entropy(model, alpha=alpha, distance=distance * np.array([0.999, 1, 1.001]))
@@ -104,6 +117,37 @@ def test_the_dense_threshold_of_an_uneven_alphabet_lies_below_every_gap():
     assert replica.threshold("dense", model).alpha[0] < 1.276
 
 
+def test_a_gap_among_the_large_steps_of_an_alphabet_has_its_own_threshold_and_its_own_far_side():
+    model = Perceptron("-1.9,-1.8,-1.6,-1,-0.9,0,0.2,1,1.4,1.6,1.7", 0.7, teacher=True)
+    table = replica.local_entropy(model, alpha=1.2119, distance=[0.001, 0.01])
+    assert list(table.status) == ["ok", "no-solution"] and "in the gap" in table.note[1]
+    assert replica.threshold("dense", model).alpha[0] < 1.2119
+
+
+def test_with_no_breaking_a_curve_goes_on_beyond_a_tie():
+    model = Perceptron("-1.6,-1.4,-1.2,-1,0.7,1.4,1.6,2.2,2.5,2.9", -0.261, output_level=0.454, **BIASED)
+    unbroken = replica.local_entropy(model, alpha=0.10771, beta=1.11, distance=[0.06, 0.02], rsb=0)
+    assert unbroken.status[0] == "saturated" and 0 < unbroken.bound[1] - unbroken.local_entropy[1] < 0.01
+
+
+def test_the_gap_of_the_symmetric_ceiling():
+    table = replica.local_entropy(symmetric(margin=0.399), alpha=0.39454, distance=[0.0133, 0.1], rsb=0)
+    assert "in the gap" in table.note[0] and table.gamma[1] > 0
+
+
+def test_many_coupled_levels_keep_their_digits():
+    loose, tight = (
+        replica.coupled(Perceptron(range(10), 0.299), alpha=0.49779, y=4, distance=0.0027, tolerance=tolerance).iloc[0]
+        for tolerance in (1e-8, 1e-12)
+    )
+    assert abs(loose.local_entropy - tight.local_entropy) < loose.error < 1e-8
+
+
+def test_a_solution_with_hardly_a_digit_is_a_failure():
+    assert [judged({}, error, 1e-8, {})["status"] for error in (1e-5, 1e-2, math.nan)] == ["ok", "failed", "failed"]
+    assert judged({"alpha": 2e7}, 1e-2, 1e-8, {})["status"] == "ok"
+
+
 def test_under_a_smooth_loss_the_dense_line_ends_where_its_exponent_is_one():
     logistic = Perceptron(margin=-0.33, constraint=Loss(lambda u: np.logaddexp(0, -3 * u)))
     table = replica.threshold("dense", logistic, beta=[8, 6])
@@ -133,6 +177,7 @@ def test_a_runaway_bias_is_an_end():
 
 
 def test_a_search_that_finds_nothing_is_a_failure(monkeypatch):
+    monkeypatch.setattr(free_search, "smaller_loads", lambda profile: [])
     monkeypatch.setattr(free_paths.Gap, "_tightening", None)
     assert replica.local_entropy(alpha=0.8, distance=1e-5).status[0] == "failed"
     monkeypatch.setattr(equilibrium.Equilibrium, "_molten", lambda *arguments: ())

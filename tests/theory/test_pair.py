@@ -132,6 +132,24 @@ def test_the_start_stays_next_to_the_typical_solutions_as_y_grows():
     assert row.status == "ok" and 0 < replica.entropy(model, alpha=1.227).entropy[0] - row.local_entropy < 0.05
 
 
-def test_a_curve_that_decouples_again_has_a_gap():
-    (row,) = around_solution(Perceptron("-1.6,-0.6,1.1,2.7", margin=-0.37), alpha=1.831, distance=0.05).itertuples()
-    assert row.status == "no-solution" and math.isnan(row.local_entropy)
+@pytest.mark.parametrize(
+    ("model", "alpha", "distance"),
+    [
+        (Perceptron("-1.6,-0.6,1.1,2.7", -0.37), 1.831, 0.05),
+        (Perceptron("-1.8,-1.7,-1.3,-1,-0.6,0.1,0.3,0.6,0.9,2.1,2.6", 1.113, "symmetric"), 1.68685, 0.0612),
+        (Perceptron("-2,-1.8,-1.4,0,0.9,2.7,2.8", -0.119), 0.67352, 0.00356),
+    ],
+    ids=["beyond a gap", "q0 has passed through 0", "y has diverged at a tie"],
+)
+def test_past_a_singular_place_the_slope_is_twice_gamma(model, alpha, distance):
+    table = around_solution(model, alpha=alpha, distance=distance * np.array([0.999, 1, 1.001]))
+    assert set(table.status) == {"ok"} and table.error.max() < 1e-8
+    assert (table.local_entropy[2] - table.local_entropy[0]) / (0.002 * distance) == approx(2 * table.gamma[1], 1e-3)
+
+
+def test_a_y_out_of_reach_leaves_a_value_within_its_error():
+    """So few patterns can all be put in the middle of their window, by a free reference and by a solution alike."""
+    model, point = Perceptron(margin=0.7, constraint="symmetric"), {"alpha": 0.03, "distance": 0.1}
+    row, free = around_solution(model, **point).iloc[0], replica.local_entropy(model, **point).iloc[0]
+    assert row.status == "ok" and "stops short" in row.note and row.external_entropy > 0.1
+    assert abs(row.local_entropy - free.local_entropy) < row.error < 1e-6
