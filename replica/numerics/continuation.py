@@ -106,7 +106,7 @@ class Branch:
             return False
         finer.finer = 1
         chords = (last.z - node.z for node in reversed(self.nodes))  # the last tangents may be anything
-        heading = next((chord for chord in chords if largest(chord) > 3 * self._miss), last.tangent)
+        heading = next((chord for chord in chords if abs(chord[-1]) > 3 * self._miss), last.tangent)
         if (node := node_at(finer, last.z, heading)) is None:
             return False
         self.system, self.nodes[-1], self._step, self._patience = finer, node, self._miss, _PATIENCE / 3

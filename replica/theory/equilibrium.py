@@ -228,4 +228,6 @@ class Equilibrium:
             )
         system, stricter = self.hierarchy.system(start.state, "margin"), -1 if self.sides.even else 1
         state = Branch(system, start.state, stricter).cross(lambda values: values["entropy"])
+        if self.sides.trivial and (state is None or stricter * state["margin"] < 0):
+            return no_solution("no margin is the largest: as it nears 0, only weights that are all 0 remain")
         return (state and polish(system.at(state).extend("margin", "entropy"), state, self.method)) or failed()

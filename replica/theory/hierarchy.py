@@ -68,7 +68,7 @@ class Hierarchy:
         # Whether the last exponent is y, the number of replicas, with nothing inside it.
         self.coupled_level = not infinite and depth > 0 and (coupling != "none" or depth not in solved)
         self.centred = sides.mirrored and (depth > 0 or coupling == "pull")  # q_0 = 0
-        self.reported = ["delta"] * infinite + ["R"] * sides.teacher + ["bias"] * sides.biased
+        self.reported = ["delta"] * infinite + ["R"] * sides.teacher + ["bias"] * sides.reports_bias
         # The gap between the solutions around one reference can be 1e-37, so it is solved for as δ/V, or as yΔ/V.
         self.softened = self.referenced and (infinite or depth > 1)
 

@@ -43,7 +43,8 @@ class Sides:
         self.farthest = self.range**2 / 4  # the largest distance
         # The mean distance from the less central end of the alphabet to a random weight, or half the range if less.
         self.widest_typical = min(self.farthest / 2, float(max(((values - r) ** 2).mean() for r in values)) / 4)
-        self.biased = model.input_level is not None and model.output_level != 0.5
+        self.reports_bias = model.input_level is not None and model.output_level != 0.5
+        self.biased = self.reports_bias and not self.even  # a symmetric window is best left centred
         self.labels = self._labels()
 
     def _labels(self) -> list[Label]:

@@ -121,5 +121,5 @@ class SolutionReference(SolutionPaths):
             del found["external_entropy"]
         found |= {"q0": values["q0"], "q1": values["q0"] + values["gap1"]}
         names = ["Q", "reference_q", "reference_Q", "S0", "S"] + ["R", "reference_R"] * self.sides.teacher
-        found |= {name: values[name] for name in names + ["bias", "reference_bias"] * self.sides.biased}
+        found |= {name: values[name] for name in names + ["bias", "reference_bias"] * self.sides.reports_bias}
         return self.judged(found, solution, CAPPED * capped)

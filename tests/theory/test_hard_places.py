@@ -95,6 +95,19 @@ def test_at_a_large_load_the_coupled_centre_is_polarised(weights):
     assert table.local_entropy[3] == approx(replica.entropy(symmetric(weights), alpha=1.5).entropy[0], abs=1e-4)
 
 
+def test_the_symmetric_constraint_has_no_use_for_a_bias():
+    plain, biased = (
+        replica.entropy(Perceptron("0,1,2", 0.8, "symmetric", **labels), alpha=0.3).iloc[0]
+        for labels in ({}, {"output_level": 0.2, **BIASED})
+    )
+    assert biased.bias == 0 and biased.entropy == approx(plain.entropy, abs=1e-12)
+
+
+def test_no_margin_is_the_largest_where_zeros_satisfy_any():
+    row = replica.franz_parisi(symmetric("-1,0,1", 0.4), alpha=2.5, distance=0.18, reference_margin="max").iloc[0]
+    assert row.status == "no-solution" and "no margin is the largest" in row.note
+
+
 def test_one_replica_has_the_entropy_of_all_solutions_at_every_distance():
     table = replica.coupled(alpha=0.5, y=1, distance=[0.1, 0.45])
     assert list(table.free_entropy) == approx([replica.entropy(alpha=0.5).entropy[0]] * 2, abs=1e-9)
