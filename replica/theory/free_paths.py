@@ -131,6 +131,12 @@ class FreePaths(Profile):
         crowded = self.paired(sign) and self.alpha >= CENTRING_LOAD  # then δ stays finite as γ vanishes
         if path := self._marginal(sign) or (crowded and self.resumed(sign, self.edge(sign))):
             return path
+        if (
+            crowded
+            and self.hierarchy(sign).solved
+            and not (self.typical.values["replicon"] > 0 or self.unbroken.near(sign))
+        ):
+            return None
         for share in (0.25, 0.08, 0.02, 0.005, 0.6, 0.001):
             if path := self._started(sign, share):
                 # Rounding hampers a start at a huge exponent, and a stronger coupling may have a smaller one.
