@@ -55,7 +55,7 @@ class FreeRows(FreePaths):
             return None
         values, tolerance = top.values, self.method.tolerance
         if sign * values["gamma"] <= 0:
-            gap = self.alpha < CENTRING_LOAD and not self.hierarchy(sign).solved
+            gap = self.paired(sign) and not self.hierarchy(sign).solved
             return no_solution(f"in the gap, where gamma would change its sign: {CENTRED}") if gap else None
         if values["price"] < tolerance / 2:
             return self.at_bound(values["price"])
