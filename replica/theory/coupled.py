@@ -103,7 +103,7 @@ class Coupled(Profile):
             guess = state | {"distance": share * V / 2, "q0": (1 - share) * V, "softness": softness}
             yield guess | {"pull_gap": 0.9 / (share * V), "stiffness": 1.0}
         least = self.sides.least_step**2 / 4
-        for share in (1.3, 1.0, 0.6, 0.3, 0.1) if self.sides.discrete else ():
+        for share in (1.3, 1.0, 0.6, 0.3, 0.1) if self.sides.discrete and 0 not in self.sides.levels[0] else ():
             pull = float(self.bound(np.array([share * least]))[1][0])
             for softness in (3.0, 30.0, 1e3, 1e5):
                 yield state | {"distance": share * least, "q0": least, "softness": softness, "pull_gap": pull}

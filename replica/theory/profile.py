@@ -203,7 +203,8 @@ class Profile(ABC):
             and last["local_entropy"] < 0
         ):
             return no_solution(f"{where}, where the entropy is already negative, and falling")
-        if farthest != last["distance"] or end == FOLD:
+        scattered = end == LOST and last.get("softness", 0.0) > 1e6  # where δ diverges, rounding feigns folds
+        if (farthest != last["distance"] and not scattered) or end == FOLD:
             return no_solution(f"{where}, where it folds back")
         if end == FULL or (end == LOST and last["V"] < 1e-2 * last["distance"]):
             return no_solution(f"{where}, where the overlap between the solutions reaches their norm")

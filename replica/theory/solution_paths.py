@@ -8,6 +8,7 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from itertools import product
 from operator import itemgetter
 from typing import Self
 
@@ -116,16 +117,16 @@ class SolutionPaths(Profile):
     def _at_gamma(self, state: State, auto: bool) -> System:
         return self._pair(0, auto).system(state).exchange("gamma", "distance")
 
-    def _unweighted(self, gamma: float) -> State | None:
+    def _unweighted(self, gamma: float, persist: bool = False) -> State | None:
         guess = self._guess(gamma)
-        return settle(self._at_gamma(guess, False), guess, sweeps=0, persist=False)
+        return settle(self._at_gamma(guess, False), guess, 10 * persist, persist)
 
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""
         unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
         folds = []
-        for share in (0.15, 0.04, 0.01, 0.002, 2e-4):
-            state = self._unweighted(share * unit)
+        for share, persist in [*product((0.15, 0.04, 0.01, 0.002, 2e-4), [False]), (0.04, True), (10.0, True)]:
+            state = None if persist and folds else self._unweighted(share * unit, persist)
             if state and self.y and self._still_weak(state):
                 state = self._reweighted(branch := self._rising(state))
                 runaway = any(self._reference_runs_away(node.values) for node in branch.nodes[-1:])
@@ -148,8 +149,11 @@ class SolutionPaths(Profile):
 
     def no_start(self) -> Row:
         assert isinstance(self.reference, Solution)
-        empty = self.source.sides.discrete and self.reference.values["entropy"] < 0
-        return no_solution(NO_REFERENCE) if empty else failed(NO_START)
+        if self.source.sides.discrete and self.reference.values["entropy"] < 0:
+            return no_solution(NO_REFERENCE)
+        if not self.alike and self.reference.values["replicon"] < 0:
+            return no_solution("the references, from which the curve starts, are not replica symmetric")
+        return failed(NO_START)
 
     def _reference_runs_away(self, values: State) -> bool:
         return self.source.sides.runs_away({"bias": values["reference_bias"], "Q": values["reference_Q"]})
@@ -212,8 +216,8 @@ class SolutionPaths(Profile):
         """The distance between a reference and the solutions when nothing couples them; None if it is not found."""
         if self.alike:
             return self.typical.values["V"] / 2
-        for share in (1e-4, 3e-3):
-            closer, farther = (self._unweighted(sign * share * self._weak) for sign in (1, -1))
+        for share, persist in ((1e-4, False), (3e-3, False), (3e-3, True)):
+            closer, farther = (self._unweighted(sign * share * self._weak, persist) for sign in (1, -1))
             if closer and farther:
                 return (closer["distance"] + farther["distance"]) / 2
         return None

@@ -147,6 +147,19 @@ def test_past_a_singular_place_the_slope_is_twice_gamma(model, alpha, distance):
     assert (table.local_entropy[2] - table.local_entropy[0]) / (0.002 * distance) == approx(2 * table.gamma[1], 1e-3)
 
 
+@pytest.mark.parametrize(
+    ("model", "alpha", "distance"),
+    [
+        (Perceptron("-1.9,-1.8,0,1.9", input_level=0.2, output_level=0.308, teacher=True), 2.8625954620668015, 0.05),
+        (Perceptron("-1.9,-1.6,-1.4,-1,-0.1,0.9,1,1.5,2.4,2.8", 0.915, "symmetric"), 1.7434177, 0.28),
+    ],
+    ids=["a singular covariance", "all but unstable"],
+)
+def test_a_start_that_newton_misses_is_still_found(model, alpha, distance):
+    row = replica.franz_parisi(model, alpha=alpha, distance=distance).iloc[0]
+    assert row.external_entropy == approx(replica.entropy(model, alpha=alpha).entropy[0], abs=1e-8)
+
+
 def test_a_y_out_of_reach_leaves_a_value_within_its_error():
     """So few patterns can all be put in the middle of their window, by a free reference and by a solution alike."""
     model, point = Perceptron(margin=0.7, constraint="symmetric"), {"alpha": 0.03, "distance": 0.1}
