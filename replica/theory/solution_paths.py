@@ -118,8 +118,8 @@ class SolutionPaths(Profile):
         return self._pair(0, auto).system(state).exchange("gamma", "distance")
 
     def _unweighted(self, gamma: float, persist: bool = False) -> State | None:
-        guess = self._guess(gamma)
-        return settle(self._at_gamma(guess, False), guess, 10 * persist, persist)
+        system = self._at_gamma(guess := self._guess(gamma), False)
+        return settle(system, guess, sweeps=0, persist=False) or settle(system, guess, sweeps=10, persist=persist)
 
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""

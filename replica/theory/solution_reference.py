@@ -12,7 +12,7 @@ from replica.numerics.continuation import LOST, Branch, Path
 from replica.numerics.solver import Method, Solution
 from replica.numerics.system import State
 from replica.theory.detours import CAP, CAPPED, best_of, lifted
-from replica.theory.equilibrium import MAJORITY
+from replica.theory.equilibrium import FULL, MAJORITY
 from replica.theory.profile import GAP, LOOK_AHEAD, PLATEAU
 from replica.theory.rows import FAILED, NO_SOLUTION, SATURATED, Row, failed, no_solution
 from replica.theory.solution_paths import NO_REFERENCE, SolutionPaths
@@ -45,6 +45,17 @@ class SolutionReference(SolutionPaths):
             if nearly and ahead * abs(node.tangent[at]) > 2 * abs(node.tangent[-1]):
                 return True
         return False
+
+    def _fills_before(self, branch: Branch, distance: float) -> bool:
+        """Whether a branch was lost with V small, and falling so fast that it plainly vanishes before this distance."""
+        if (
+            branch.end != LOST
+            or not branch.nodes
+            or (last := branch.nodes[-1]).values["V"] > last.values["distance"] / 5
+        ):
+            return False
+        ahead = abs(self.sides.scales["distance"].encode(distance) - last.z[-1])
+        return bool(-ahead * last.tangent[branch.system.names.index("V")] > 3 * abs(last.tangent[-1]))
 
     def _weight(self, values: State) -> float:
         """Φ/y, by which the dominant one of several solutions is known."""
@@ -107,7 +118,8 @@ class SolutionReference(SolutionPaths):
             return max(filter(None, solutions), key=lambda each: self._weight(each.values))
         if branch.reaches(distance):
             return failed()
-        return self.past_the_end(branch, inwards, GAP if self.decoupled(branch) else None)
+        end = GAP if self.decoupled(branch) else FULL if self._fills_before(branch, distance) else None
+        return self.past_the_end(branch, inwards, end)
 
     def _judge(self, solution: Solution | Row) -> Row:
         if isinstance(solution, dict):
