@@ -27,6 +27,8 @@ from replica.theory.rows import NO_START, Row, failed, no_solution
 from replica.theory.sides import Sides
 
 NO_REFERENCE = "there is no solution to serve as the reference"
+# The couplings to start from, in their unit, and whether to persist. Next to an instability that unit can be too small.
+_STARTS = (*product((0.15, 0.04, 0.01, 0.002, 2e-4), [False]), *product((0.04, 0.6, 2.5, 10.0), [True]))
 _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
 
 
@@ -125,7 +127,7 @@ class SolutionPaths(Profile):
         """The curve that leaves the plateau."""
         unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
         folds = []
-        for share, persist in [*product((0.15, 0.04, 0.01, 0.002, 2e-4), [False]), (0.04, True), (10.0, True)]:
+        for share, persist in _STARTS:
             state = None if persist and folds else self._unweighted(share * unit, persist)
             if state and self.y and self._still_weak(state):
                 state = self._reweighted(branch := self._rising(state))
