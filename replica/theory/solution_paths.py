@@ -126,7 +126,7 @@ class SolutionPaths(Profile):
     def _near(self, sign: int) -> Path | Row:
         """The curve that leaves the plateau."""
         unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
-        folds = []
+        folds: list[bool] = []
         for share, persist in _STARTS:
             state = None if persist and folds else self._unweighted(share * unit, persist)
             if state and self.y and self._still_weak(state):
