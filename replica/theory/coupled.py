@@ -41,9 +41,10 @@ class Coupled(Profile):
         return self.inside_typical() or self.grid(self.sides.variance / 2)
 
     def _stop(self, values: State, direction: int) -> str | None:
-        if direction > 0 and 1 - 2 * values["distance"] / self.typical.values["V"] < 1e-6:
-            return PLATEAU
-        return self.stop(values, inwards=False) if direction < 0 else None
+        if direction > 0:
+            return PLATEAU if 1 - 2 * values["distance"] / self.typical.values["V"] < 1e-6 else None
+        blur = min(1e-16 * values["softness"], 1e-7)  # what rounding does to the value, as δ diverges
+        return BOUND if blur > 1e-12 and abs(self.below_bound(values)) < blur else self.stop(values, inwards=False)
 
     def below_bound(self, values: State) -> float:
         if not self.infinite:

@@ -183,6 +183,10 @@ class Profile(ABC):
                 end = PLATEAU
             elif not inwards and (deficit := self.deficit(last)) < 1e-6 and self.stays_saturated(last):
                 return self.at_bound(deficit)
+        if end != BOUND and not inwards and self.method.tolerance < 1e-8:  # or sends the branch astray from there
+            closest = min((node.values for node in branch.nodes), key=lambda values: abs(self.below_bound(values)))
+            if (deficit := abs(self.below_bound(closest))) < 5e-9 and self.stays_saturated(closest):
+                return self.at_bound(deficit)
         if end == PLATEAU:
             return self.plateau(self._below_plateau(last))
         if end == BOUND and self.stays_saturated(last):

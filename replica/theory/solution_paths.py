@@ -5,6 +5,7 @@ the solutions are nearly independent, and first at y = 0. Above the dense thresh
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -127,10 +128,11 @@ class SolutionPaths(Profile):
         """The curve that leaves the plateau."""
         unit = sign * self._weak / (1 if isinstance(self.y, str) else 1 + self.y / 3)
         folds: list[bool] = []
-        for share, persist in _STARTS:
+        least = 0.1 * (self.typical.values["replicon"] < 0)  # on unstable solutions, a weak one gives a negative gap
+        for share, persist in (start for start in _STARTS if start[0] > least):
             state = None if persist and folds else self._unweighted(share * unit, persist)
             if state and self.y and self._still_weak(state):
-                state = self._reweighted(branch := self._rising(state))
+                state = self._reweighted(branch := self._rising(state, self._collapsed))
                 runaway = any(self._reference_runs_away(node.values) for node in branch.nodes[-1:])
                 folds.append(branch.end == FOLD or runaway)
             if state and self._still_weak(state):
@@ -141,9 +143,13 @@ class SolutionPaths(Profile):
             return no_solution("the branch of references ends before this y, in a fold or at an infinite bias")
         return self.no_start()
 
-    def _rising(self, state: State) -> Branch:
+    def _rising(self, state: State, stop: Callable[[State], str | None] = lambda values: None) -> Branch:
         """The branch in y, at the γ of a state at y = 0."""
-        return Branch(self._at_gamma(state, False).at(state, "y"), state, +1, miss=0.12, max_nodes=120)
+        return Branch(self._at_gamma(state, False).at(state, "y"), state, +1, stop, miss=0.12, max_nodes=120)
+
+    def _collapsed(self, values: State) -> str | None:
+        """Unstable solutions fall into a cluster as y grows, however weak the coupling, and never come back."""
+        return LOST if self.typical.values["replicon"] < 0 and not self.barely_coupled(values) else None
 
     def _still_weak(self, state: State) -> bool:
         """A growing y strengthens the coupling, and can carry the state onto a sheet beyond a gap."""

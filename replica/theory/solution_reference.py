@@ -78,7 +78,8 @@ class SolutionReference(SolutionPaths):
             return self.plateau()
         sign = 1 if distance < self.middle else -1
         if not isinstance(path := self.near(sign), Path):
-            stuck = self.auto and path["status"] == FAILED  # as where y is out of reach from the start
+            stable = self.typical.values["replicon"] > 0
+            stuck = self.auto and stable and path["status"] == FAILED  # as where y is out of reach from the start
             return self._judge((stuck and self._uncapped(sign, distance)) or path)
         branch = path.towards(distance)
         if branch.direction == sign and self._fades_before(branch, distance):
@@ -103,6 +104,8 @@ class SolutionReference(SolutionPaths):
             return None
         if start := (branch := path.towards(distance)).solve(distance, Method(1e-6)):
             return lifted(self, branch.system, start.state, "y") or failed()
+        if sign < 0 and self.decoupled(branch) and self._below_plateau(branch.nodes[-1].values) < 1e-6:
+            return no_solution("the branch folds back to gamma = 0 before it leaves the equilibrium entropy")
         return self.past_the_end(branch, inwards=True) if branch.end == PLATEAU else None
 
     def _along(self, branch: Branch, sign: int, distance: float) -> Solution | Row:

@@ -197,3 +197,22 @@ def test_a_search_that_finds_nothing_is_a_failure(monkeypatch):
     assert replica.entropy(alpha=1.0, rsb=1).status[0] == "failed"
     monkeypatch.setattr(free_paths.FreePaths, "_near", lambda *arguments: None)
     assert replica.local_entropy(alpha=0.7, distance=0.1).status[0] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("model", "alpha", "distance"),
+    [(Perceptron(range(-4, 5), 0.194), 0.1761, 0.0878), (symmetric("0,1", 0.695), 0.7492, 0.00126)],
+    ids=["delta diverges", "the centre empties"],
+)
+def test_a_tight_tolerance_does_not_carry_a_curve_off_the_bound(model, alpha, distance):
+    loose, tight = (
+        replica.coupled(model, alpha=alpha, y="inf", distance=distance, tolerance=tolerance).iloc[0]
+        for tolerance in (1e-8, 1e-12)
+    )
+    assert loose.status == tight.status == "saturated" and loose.local_entropy == tight.local_entropy
+
+
+def test_around_unstable_solutions_a_repelling_reference_has_no_branch():
+    model = Perceptron("-1.9,-1.4,-1.1,-1,-0.8,-0.2,1.6,1.8,2.1", 0.381, output_level=0.363, **BIASED)
+    row = replica.local_entropy(model, alpha=1.0767, beta=18.74, distance=1.136, reference="solution").iloc[0]
+    assert row.status == "no-solution" and replica.entropy(model, alpha=1.0767, beta=18.74).replicon[0] < 0
