@@ -8,7 +8,7 @@ The curve starts just inside the distance between typical solutions, where the p
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 
 import numpy as np
@@ -27,7 +27,9 @@ from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, PLATEAU, Profile
 from replica.theory.rows import FAILED, NO_START, SATURATED, Row, failed, no_solution
 
-CEILING = "ceiling"  # the end of a branch that meets the ceiling of the symmetric constraint
+# How the curve of a polarised centre ends: on the ceiling of the symmetric constraint, or with q_0 = 0.
+CEILING, UNPOLARISED = "ceiling", "unpolarised"
+_BLUR = 1e-16  # the most that rounding does to the value, over δ/V
 
 
 class Coupled(Profile):
@@ -43,7 +45,7 @@ class Coupled(Profile):
     def _stop(self, values: State, direction: int) -> str | None:
         if direction > 0:
             return PLATEAU if 1 - 2 * values["distance"] / self.typical.values["V"] < 1e-6 else None
-        blur = min(1e-16 * values["softness"], 1e-7)  # what rounding does to the value, as δ diverges
+        blur = min(_BLUR * values["softness"], 1e-7)
         return BOUND if blur > 1e-12 and abs(self.below_bound(values)) < blur else self.stop(values, inwards=False)
 
     def below_bound(self, values: State) -> float:
@@ -87,14 +89,18 @@ class Coupled(Profile):
         hierarchy, V = Hierarchy(self.sides, 0, "pull", infinite=True), self.typical.values["V"]
         hierarchy.centred, hierarchy.scales["q0"] = False, POSITIVE
 
-        def stop(values: State, direction: int) -> str | None:
-            reached = direction > 0 and self._below_ceiling(values) < self.method.tolerance / 2
-            return CEILING if reached else self._stop(values, direction) if direction < 0 else None
+        def stop(near: float, values: State, direction: int) -> str | None:
+            if self._below_ceiling(values) < near:
+                return CEILING
+            if values["q0"] < 1e-5 * values["V"]:
+                return UNPOLARISED
+            return self._stop(values, direction) if direction < 0 else None
 
         for guess in self._polarisations():
             if (state := settle(hierarchy.system(guess), guess, persist=False)) and state["q0"] > 1e-4 * V:
                 system = hierarchy.system(state, "distance")
-                return Path(system, system, state, stop)
+                deficit = self._below_ceiling(state | hierarchy(state, 0))  # a start may be close, and yet move away
+                return Path(system, system, state, partial(stop, min(self.method.tolerance, deficit) / 2))
         return None
 
     def _polarisations(self) -> Iterator[State]:
@@ -139,9 +145,15 @@ class Coupled(Profile):
 
     def _mirrored(self, distance: float) -> Row:
         """A polarised centre, where there is one, lies below the ceiling. Otherwise q_0 = 0, and δ may be infinite."""
-        if self.polarised and ((branch := self.polarised.towards(distance)).reaches(distance) or branch.end != CEILING):
-            return self._on(self.polarised, distance)
-        if (top := self._ceiling(distance))["local_entropy"] is BOUND:
+        deficit = 0.0
+        if self.polarised:
+            if (branch := self.polarised.towards(distance)).reaches(distance) or not branch.nodes:
+                return self._on(self.polarised, distance)
+            if branch.end == UNPOLARISED:
+                return self._on(self.path, distance)
+            if branch.end != CEILING and (deficit := abs(self._below_ceiling(branch.nodes[-1].values))) > 1e-6:
+                return self._on(self.polarised, distance)
+        if (top := self._ceiling(distance, deficit))["local_entropy"] is BOUND:
             return top
         found = self._on(self.path, distance)
         if isinstance(value := found.get("local_entropy"), float) and abs(top["local_entropy"] - value) < 1e-6:
@@ -149,14 +161,14 @@ class Coupled(Profile):
         known = self.polarised or self.alpha <= (CENTRING_LOAD if self.sides.discrete else 1)
         return top if known else failed(NO_START)
 
-    def _ceiling(self, distance: float) -> Row:
+    def _ceiling(self, distance: float, error: float = 0.0) -> Row:
         """The row at an infinite δ."""
         most, slope = (float(part[0]) for part in self.bound(np.array([distance])))
         patterns = middle(self.sides, self.typical.state, 2 * distance, rule=1)
         if (price := -self.alpha * patterns.value) < self.method.tolerance / 2:
-            return self.at_bound(price)
+            return self.at_bound(price + error)
         found = {"local_entropy": most - price, "pull": slope + self.alpha * patterns.curvature}
-        return self.centred(found, self.method.tolerance / 2)
+        return self.centred(found, self.method.tolerance / 2 + error)
 
     def _on(self, path: Path | None, distance: float) -> Row:
         if path is None:
@@ -196,4 +208,6 @@ class Coupled(Profile):
             found["generalization_error"] = sides.generalization_error(values["R"], values["Q"], values["bias"])
             found["centre_generalization_error"] = sides.generalization_error(values["R"], centre, values["bias"])
         counted = sides.discrete and not (self.infinite and broken.steps)
-        return self.judged(found | broken.columns(), broken.solution, broken.note, broken.steps > 0, counted)
+        error = max(broken.solution.error, min(_BLUR * values["softness"], 2e-9) * self.infinite)
+        solution = broken.solution._replace(error=error)
+        return self.judged(found | broken.columns(), solution, broken.note, broken.steps > 0, counted)

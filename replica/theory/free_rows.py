@@ -57,8 +57,9 @@ class FreeRows(FreePaths):
         if sign * values["gamma"] <= 0:
             gap = self.paired(sign) and not self.hierarchy(sign).solved
             return no_solution(f"in the gap, where gamma would change its sign: {CENTRED}") if gap else None
-        if values["price"] < tolerance / 2:
-            return self.at_bound(values["price"])
+        loss = values["loss"] if self.paired(sign) and self.hierarchy(sign).solved else 0.0
+        if values["price"] + loss < tolerance / 2:
+            return self.at_bound(values["price"] + loss)
         if values["q1"] < 1e-20 * self.sides.variance:
             return self._around_zeros(distance)
         if self.alpha >= CENTRING_LOAD:

@@ -68,6 +68,8 @@ class Profile(ABC):
             bounds = zip(*(part.tolist() for part in self.bound(np.array(chunk))), strict=True)
             for distance, (most, slope) in zip(chunk, bounds, strict=True):
                 found = self._row(distance) if isinstance(typical, Solution) else typical
+                if isinstance(value := found.get("local_entropy"), float) and found["error"] < value - most < 1e-6:
+                    found = self.at_bound(value - most)  # only rounding can have carried it above
                 if found.get("local_entropy") is BOUND:
                     found |= {"local_entropy": most, "gamma": slope if distance < self.sides.farthest else -math.inf}
                 yield found | {"bound": most}

@@ -216,3 +216,32 @@ def test_around_unstable_solutions_a_repelling_reference_has_no_branch():
     model = Perceptron("-1.9,-1.4,-1.1,-1,-0.8,-0.2,1.6,1.8,2.1", 0.381, output_level=0.363, **BIASED)
     row = replica.local_entropy(model, alpha=1.0767, beta=18.74, distance=1.136, reference="solution").iloc[0]
     assert row.status == "no-solution" and replica.entropy(model, alpha=1.0767, beta=18.74).replicon[0] < 0
+
+
+def test_a_centre_that_loses_its_polarisation_goes_on_without():
+    model = Perceptron("-1,-.6,-.2,.2,.6,1", 1.24, "symmetric")
+    table = replica.coupled(model, alpha=2.386, y="inf", distance=[0.04, 0.0452, 0.0453, 0.1296])
+    assert set(table.status) == {"ok"} and list(table.q0 > 1e-9) == [True, True, False, False]
+    rise = table.local_entropy[2] - table.local_entropy[1]
+    assert rise == approx(1e-4 * table.pull[1:3].mean(), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("weights", "margin", "alpha", "distance"),
+    [(np.arange(-4, 5), 0.589, 0.8355, 0.1165), (np.arange(-3.5, 4), 0.315, 0.9125, 0.0073)],
+    ids=["odd", "even"],
+)
+def test_among_many_levels_a_tight_centre_satisfies_every_pattern(weights, margin, alpha, distance):
+    model = symmetric(weights.tolist(), margin)
+    loaded, light = (replica.coupled(model, alpha=load, y="inf", distance=distance).iloc[0] for load in (alpha, 0.1))
+    price = (alpha - 0.1) * log_inside(margin, 2 * distance)
+    assert loaded.local_entropy == approx(light.local_entropy + price, abs=1e-8)
+
+
+def test_rounding_does_not_lift_a_value_above_the_bound():
+    question = {"alpha": 3.3211839206921003, "beta": 13.28, "y": "inf", "distance": 0.0017774478615420997}
+    loose, tight = (
+        replica.coupled(Perceptron("-1,0,1", -0.491), tolerance=tolerance, **question).local_entropy[0]
+        for tolerance in (1e-8, 1e-12)
+    )
+    assert tight == approx(loose, abs=1e-9)
