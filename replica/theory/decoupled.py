@@ -36,11 +36,12 @@ def _cluster(sides: Sides, m: float | str, state: State) -> System:
     return at_held_v(hierarchy, state, **({"m1": MEMBER} if m == MEMBER else {}))
 
 
-def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False) -> Iterator[System]:
+def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False, least: float = 1.2) -> Iterator[System]:
     """The equations of such clusters, with V held and α solved for, at solutions from a series of starts near capacity.
 
     The exponent is a number, or is set by zero COMPLEXITY, or by zero entropy of one MEMBER of the cluster.
     The starts are on the scale of the alphabet's least step, or if `coarse` on that of the typical solutions.
+    The `least` exponent keeps out the frozen state at capacity, which has m = 1.
     """
     sides = equilibrium.sides
     if (state := equilibrium.crossing("entropy")) is None:
@@ -55,11 +56,11 @@ def clusters(equilibrium: Equilibrium, m: float | str, coarse: bool = False) -> 
         guess |= {"alpha": 0.94 * state["alpha"], "field": state["field"] * (1 + 1 / guess["m1"])}
         system = _cluster(sides, m, guess)
         found = settle(system, guess, sweeps=0, persist=persist)
-        if found and found["gap1"] > 0.1 * V and found["m1"] > 1.2:  # m = 1 is the frozen state, at capacity
+        if found and found["gap1"] > 0.1 * V and found["m1"] > least:
             yield system.at(found)
-    for other in clusters(equilibrium, COMPLEXITY, coarse) if m == MEMBER else ():  # for a small V the two are close
+    for other in clusters(equilibrium, COMPLEXITY, coarse, least) if m == MEMBER else ():  # close, for a small V
         system = _cluster(sides, m, other.state)
-        if (found := settle(system, other.state, sweeps=0, persist=sides.hard)) and found["m1"] > 1.2:
+        if (found := settle(system, other.state, sweeps=0, persist=sides.hard)) and found["m1"] > least:
             yield system.at(found)
 
 
@@ -104,11 +105,18 @@ def densest(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, S
     uneven = equilibrium.sides.step > 1.5 * equilibrium.sides.least_step
     valleys = [_first_valley(clusters(equilibrium, m, coarse), method) for coarse in (False, True)[: 1 + uneven]]
     if uneven and valleys[0]:  # the others may lie on the same curve
-        branch = _along(system := valleys[0][0].at(valleys[0][1].state), +1)
-        states = [state for state in map(branch.state, branch) if state["m1"] > 1][1:]
-        lower = [state for state in states if state["alpha"] < system.state["alpha"]]
-        valleys.append(_first_valley(map(system.at, sorted(lower, key=itemgetter("alpha"))[:1]), method))
+        valleys.append(_wider_valley(valleys[0][0].at(valleys[0][1].state), method))
+    elif uneven and not valleys[1] and (thin := next(clusters(equilibrium, m, coarse=True, least=0.1), None)):
+        valleys.append(_wider_valley(thin, method))
     return min(filter(None, valleys), key=lambda valley: valley[1].state["alpha"], default=None)
+
+
+def _wider_valley(system: System, method: Method) -> tuple[System, Solution] | None:
+    """The lowest valley that lies at a larger V and a smaller α than this cluster, on its curve."""
+    branch = _along(system, +1)
+    states = list(map(branch.state, branch))[1:]
+    lower = [state for state in states if state["m1"] > 1 and state["alpha"] < system.state["alpha"]]
+    return _first_valley(map(system.at, sorted(lower, key=itemgetter("alpha"))[:1]), method)
 
 
 def _first_valley(systems: Iterable[System], method: Method) -> tuple[System, Solution] | None:
