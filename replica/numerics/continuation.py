@@ -95,7 +95,9 @@ class Branch:
         headway, spent = float(np.linalg.norm(self.nodes[-1].z - last.z)), self.system.evaluations - spent
         self._patience = min(self._patience + _PATIENCE * headway - spent / len(last.z), _PATIENCE)
         if (self.end == LOST and new is None) or (not self.end and self._patience < 0):
-            self.end = None if self._refine() else LOST
+            self.end = None
+            if not self._refine():
+                self._append(self._vault())
         return len(self.nodes) > size or self._grow()
 
     def _refine(self) -> bool:
@@ -151,6 +153,22 @@ class Branch:
                 self._step, self._leaps = self._miss, self._leaps - 1
                 return new
         return None
+
+    def _vault(self) -> Node | None:
+        """A node beyond a point where the curve is smooth but its equations are not, as where two means vanish."""
+        behind = [self.nodes[-1].z]
+        for node in reversed(self.nodes):
+            if len(behind) < 3 and np.linalg.norm(behind[-1] - node.z) > 0.05:
+                behind.append(node.z)
+        ahead = self.direction * (np.array(behind)[:, -1] - behind[0][-1])
+        if not self._leaps or len(behind) < 3 or np.diff(ahead).max() > -1e-3:
+            return None
+        guess = np.polyval(np.polyfit(ahead, behind, 2), -ahead[1])  # as far again, along a parabola
+        self._leaps -= 1
+        if (z := hold(self.system, guess)) is None or largest(z - guess) > 0.03:
+            return None
+        self._step, self._patience = self._miss, _PATIENCE / 3
+        return node_at(self.system, z, z - behind[0])
 
     def _index(self, coordinate: float) -> int | None:
         """The node that ends the first arc that reaches this coordinate of the parameter."""

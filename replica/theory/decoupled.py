@@ -106,9 +106,24 @@ def densest(equilibrium: Equilibrium, m: str, method: Method) -> tuple[System, S
     valleys = [_first_valley(clusters(equilibrium, m, coarse), method) for coarse in (False, True)[: 1 + uneven]]
     if uneven and valleys[0]:  # the others may lie on the same curve
         valleys.append(_wider_valley(valleys[0][0].at(valleys[0][1].state), method))
-    elif uneven and not valleys[1] and (thin := next(clusters(equilibrium, m, coarse=True, least=0.1), None)):
+    elif uneven and not valleys[1] and (thin := _thin(equilibrium, m)):
         valleys.append(_wider_valley(thin, method))
     return min(filter(None, valleys), key=lambda valley: valley[1].state["alpha"], default=None)
+
+
+def _thin(equilibrium: Equilibrium, m: str) -> System | None:
+    """One of the `clusters`, which may have an exponent below 1."""
+    return next(clusters(equilibrium, m, coarse=True, least=0.1), None)
+
+
+def has_no_valley(equilibrium: Equilibrium, m: str) -> bool:
+    """Whether a curve of `clusters` is known from end to end, and its α has no minimum at an exponent above 1."""
+    if (thin := _thin(equilibrium, m)) is None:
+        return False
+    tighter, wider = (_along(thin, direction) for direction in (-1, +1))
+    curve = [node.values for node in (*list(tighter)[:0:-1], *wider)]
+    minima = (b for a, b, c in zip(curve, curve[1:], curve[2:], strict=False) if a["alpha"] > b["alpha"] < c["alpha"])
+    return LOST not in (tighter.end, wider.end) and all(values["m1"] < 1 for values in minima)
 
 
 def _wider_valley(system: System, method: Method) -> tuple[System, Solution] | None:

@@ -6,7 +6,17 @@ from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State, System
 from replica.theory.breaking import Broken, deepen
-from replica.theory.decoupled import COMPLEXITY, MEMBER, at_held_v, clusters, densest, least_load, nested, warmed
+from replica.theory.decoupled import (
+    COMPLEXITY,
+    MEMBER,
+    at_held_v,
+    clusters,
+    densest,
+    has_no_valley,
+    least_load,
+    nested,
+    warmed,
+)
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.jamming import Jamming
@@ -96,6 +106,8 @@ def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
     )
     if isinstance(first, float):
         return no_solution(f"the line of this threshold, followed from low temperatures, ends near beta = {first:.3g}")
+    if not first and equilibrium.sides.hard and has_no_valley(equilibrium, condition):
+        return no_solution("along the whole branch of clusters with gamma = 0, alpha has no minimum with m1 > 1")
     if not first:
         return _no_clusters(equilibrium)
     assert isinstance(first[0].map, Hierarchy)

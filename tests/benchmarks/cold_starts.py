@@ -18,7 +18,14 @@ import numpy as np
 import replica
 from replica import InputError, Perceptron
 
-ENSEMBLES = {
+
+def threshold(name, **fixed):
+    return lambda model, alpha, distance, **keywords: replica.threshold(name, model, **fixed, **keywords)
+
+
+THRESHOLDS = {name: threshold(name) for name in ("capacity", "instability", "spinodal", "dense", "overlap-gap")}
+THRESHOLDS["dense-solution"] = threshold("dense", reference="solution")
+ENSEMBLES = THRESHOLDS | {
     "local-entropy": replica.local_entropy,
     "unbroken": partial(replica.local_entropy, rsb=0),
     "finite-y": partial(replica.local_entropy, y=5, rsb=0),
@@ -72,7 +79,7 @@ def sweep(name, points, seed, options):
         if row.status == "failed" or (row.status == "ok" and row.isna().any()):
             print(f"  {model} {keywords}: {row.note}")
         elif row.status != "no-solution":
-            main = "entropy" if name == "entropy" else "local_entropy"
+            main = "alpha" if name in THRESHOLDS else "entropy" if name == "entropy" else "local_entropy"
             exact = ENSEMBLES[name](model, tolerance=1e-12, **keywords).iloc[0]
             if (ratio := abs(exact[main] - row[main]) / row.error) > 1:
                 print(f"  {model} {keywords}: the true error is {ratio:.2g} times {row.error:.2g}")

@@ -245,3 +245,20 @@ def test_rounding_does_not_lift_a_value_above_the_bound():
         for tolerance in (1e-8, 1e-12)
     )
     assert tight == approx(loose, abs=1e-9)
+
+
+LOPSIDED = Perceptron("-1.1,-1,-0.3,1.7,2.1,2.7", 0.649, "symmetric", **BIASED)
+
+
+def test_the_dense_threshold_can_lie_far_below_capacity():
+    alpha = replica.threshold("dense", LOPSIDED).alpha[0]
+    below, above = replica.local_entropy(LOPSIDED, alpha=[0.98 * alpha, 1.02 * alpha], distance=0.1).itertuples()
+    assert 0 < below.gamma < 0.02 and "in the gap" in above.note
+    assert "no minimum" in replica.threshold("dense", LOPSIDED, reference="solution").note[0]
+
+
+def test_a_curve_goes_on_where_both_mean_weights_change_sign():
+    table = replica.local_entropy(LOPSIDED, alpha=0.64, reference="solution", distance=[0.34, 0.3454, 0.3508])
+    assert set(table.status) == {"ok"} and table.q0[1] < 1e-3 * min(table.q0[0], table.q0[2])
+    rise = table.local_entropy[2] - table.local_entropy[0]
+    assert rise == approx(2 * 0.0108 * (table.gamma @ np.array([1, 4, 1])) / 6, rel=1e-4)
