@@ -25,15 +25,22 @@ def failed(why: str = "the iteration did not converge") -> Row:
 
 
 def judged(
-    values: Row, error: float, tolerance: float, faults: Mapping[str, bool], note: str = "", broken: bool = False
+    values: Row,
+    error: float,
+    tolerance: float,
+    faults: Mapping[str, bool],
+    note: str = "",
+    broken: bool = False,
+    slack: float = 0.0,
 ) -> Row:
     """The row of a converged solution, with the status that its replicons and any other `faults` give it.
 
     Once the symmetry is `broken`, further steps change little, so an unstable outer level is only noted.
+    A replicon counts as negative only beyond the `slack`, and beyond ten times the error and the tolerance.
     """
     if not error < max(1e-3, 10 * tolerance) * max(1.0, values.get("alpha", 1.0)):  # a threshold may be 1e7
         return failed()
-    slack = 10 * max(error, tolerance)
+    slack = max(slack, 10 * error, 10 * tolerance)
     unstable = [name for name, value in values.items() if name.startswith("replicon") and value < -slack]
     found = [fault for fault, present in faults.items() if present]
     remarks = [note] if note else []

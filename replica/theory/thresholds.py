@@ -23,6 +23,7 @@ from replica.theory.jamming import Jamming
 from replica.theory.rows import FAILED, NO_START, Row, failed, judged, no_solution
 
 Pose = Callable[[Hierarchy, State], System]
+_AT_FOLD = 1e-6  # the error of a replicon at a fold, whose place is less well known than its α
 
 
 def _lower(new: State, old: State) -> bool:
@@ -33,13 +34,14 @@ def _when(condition: str) -> Pose:
     return lambda hierarchy, state: hierarchy.system(state).extend("alpha", condition)
 
 
-def _row(broken: Broken, method: Method, *names: str, **extra: float) -> Row:
+def _row(broken: Broken, method: Method, *names: str, slack: float = 0.0, **extra: float) -> Row:
     sides, values = broken.hierarchy.sides, broken.solution.values
     found = {"alpha": values["alpha"]} | extra | {name: values[name] for name in (*names, *["energy"] * sides.soft)}
     if sides.teacher:
         found["generalization_error"] = sides.generalization_error(values["R"], values["Q"], values["bias"])
     found |= broken.columns()
-    return judged(found, broken.solution.error, method.tolerance, {}, broken.note, broken.steps > 0)
+    error = max(broken.solution.error, 1e-16 * values["alpha"] ** 2)  # rounding, in terms that are as small as 1/α
+    return judged(found, error, method.tolerance, {}, broken.note, broken.steps > 0, slack)
 
 
 def _crossing(equilibrium: Equilibrium, condition: str) -> Solution | Row:
@@ -74,7 +76,7 @@ def capacity(equilibrium: Equilibrium, rsb: int) -> Row:
 
 def instability(equilibrium: Equilibrium) -> Row:
     """The replicon of the RS solution vanishes."""
-    if equilibrium.sides.teacher and abs((fold := spinodal(equilibrium)).get("replicon", 1)) < 1e-6:
+    if equilibrium.sides.teacher and abs((fold := spinodal(equilibrium)).get("replicon", 1)) < _AT_FOLD:
         return fold  # a student with the teacher's prior and constraint is stable up to there, by Nishimori's identity
     if not isinstance(found := _crossing(equilibrium, "replicon"), Solution):
         return found
@@ -87,7 +89,7 @@ def spinodal(equilibrium: Equilibrium) -> Row:
         return equilibrium.past_the_end("there is no fold: ")
     if (found := polish(at_held_v(equilibrium.hierarchy, state), state, equilibrium.method)) is None:
         return failed()
-    return _row(Broken(equilibrium.hierarchy, found), equilibrium.method, "entropy")
+    return _row(Broken(equilibrium.hierarchy, found), equilibrium.method, "entropy", slack=_AT_FOLD)
 
 
 def _no_clusters(equilibrium: Equilibrium) -> Row:

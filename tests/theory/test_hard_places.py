@@ -262,3 +262,10 @@ def test_a_curve_goes_on_where_both_mean_weights_change_sign():
     assert set(table.status) == {"ok"} and table.q0[1] < 1e-3 * min(table.q0[0], table.q0[2])
     rise = table.local_entropy[2] - table.local_entropy[0]
     assert rise == approx(2 * 0.0108 * (table.gamma @ np.array([1, 4, 1])) / 6, rel=1e-4)
+
+
+@pytest.mark.parametrize("tolerance", [1e-8, 1e-12])
+def test_a_marginal_student_at_the_spinodal_is_not_unstable(tolerance):
+    model = Perceptron("-1.1,-0.6,0.2,1.9,2.2,2.4", output_level=0.339, teacher=True, **BIASED)
+    row = replica.threshold("spinodal", model, tolerance=tolerance).iloc[0]
+    assert row.status == "ok" and row.replicon == approx(0, abs=1e-6)
