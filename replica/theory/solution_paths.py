@@ -36,7 +36,7 @@ _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is 
 class SolutionPaths(Profile):
     """`y` is a number, or "auto" for the zero of the external entropy. The references are those of `source`.
 
-    With `auto`, a `cap` holds y down.
+    With `auto`, a `cap` holds y down. `turned` takes the less usual `Chart` of the outer overlaps.
     """
 
     def __init__(
@@ -47,6 +47,7 @@ class SolutionPaths(Profile):
         source: Equilibrium,
         margin: float | str | None = None,
         cap: float = math.inf,
+        turned: bool = False,
     ) -> None:
         super().__init__(equilibrium, alpha)
         if isinstance(margin, float) and margin != source.parameters["margin"]:
@@ -56,7 +57,7 @@ class SolutionPaths(Profile):
                 beta=source.parameters["beta"],
             )
         self.y, self.auto, self.source, self.widest = y, y == "auto", source, margin == "max"
-        self.cap = cap
+        self.cap, self.turned = cap, turned
         self.alike = source is equilibrium and not self.widest  # whether the reference has the solutions' constraints
         self.near, self.far = cache(self._near), cache(self._far)
 
@@ -64,15 +65,24 @@ class SolutionPaths(Profile):
     def reference(self) -> Solution | Row:
         return self.source.widest(self.alpha) if self.widest else self.source.solve(self.alpha)
 
+    def _variant(self, cap: float, turned: bool) -> Self:
+        margin = "max" if self.widest else None
+        return type(self)(self.equilibrium, self.alpha, self.y, self.source, margin, cap, turned)
+
     @cached_property
     def capped(self) -> Self:
-        return type(self)(self.equilibrium, self.alpha, self.y, self.source, "max" if self.widest else None, CAP)
+        return self._variant(CAP, self.turned)
+
+    @cached_property
+    def in_other_chart(self) -> Self:
+        return self._variant(self.cap, True)
 
     def _pair(self, sign: int, auto: bool) -> Pair:
         """With a sign, γ keeps it and may become tiny; with 0, it may pass through zero."""
         scale = {1: POSITIVE, -1: NEGATIVE, 0: real(0.3 / self.typical.values["V"])}[sign]
         empty = self.sides.trivial and self.cap == math.inf and (isinstance(self.y, str) or self.y > 100)
-        flipped = self.sides.swings and not empty  # a reference may turn all zeros, and then it is qr that vanishes
+        # A reference may turn all zeros, and then it is qr that vanishes.
+        flipped = self.sides.swings and empty == self.turned
         return Pair(self.sides, self.source.sides, self.typical.values, scale, auto, self.method.tolerance, flipped)
 
     @cached_property

@@ -64,6 +64,14 @@ class SolutionReference(SolutionPaths):
         )
 
     def point(self, distance: float) -> Row:
+        """Each chart is singular where one of the two mean weights passes through 0."""
+        found = self._point(distance)
+        if found["status"] == FAILED and self.sides.swings:
+            other = self.in_other_chart._point(distance)
+            return found if other["status"] == FAILED else other
+        return found
+
+    def _point(self, distance: float) -> Row:
         if not isinstance(self.reference, Solution):
             return self.reference | {"note": f"for the reference, {self.reference['note']}"}
         if self.auto and self.reference.values["entropy"] <= 0:
@@ -80,7 +88,7 @@ class SolutionReference(SolutionPaths):
         if not isinstance(path := self.near(sign), Path):
             stable = self.typical.values["replicon"] > 0
             stuck = self.auto and stable and path["status"] == FAILED  # as where y is out of reach from the start
-            return self._judge((stuck and self._uncapped(sign, distance)) or path)
+            return self._judge((stuck and self._uncapped(self.capped.near(sign), sign, distance)) or path)
         branch = path.towards(distance)
         if branch.direction == sign and self._fades_before(branch, distance):
             return self.plateau()
@@ -96,11 +104,15 @@ class SolutionReference(SolutionPaths):
             steep = branch.end == LOST and last["y"] > CAP and not self.decoupled(branch)
             if steep or found["status"] != NO_SOLUTION:
                 yield found if found["status"] == SATURATED else None
-                found = self._uncapped(sign, distance) or found
+                beyond = (
+                    sign > 0 and self.decoupled(branch) and not branch.reaches(distance) and self.capped.far(branch)
+                )
+                found = self._uncapped(beyond or self.capped.near(sign), sign, distance) or found
         yield found
 
-    def _uncapped(self, sign: int, distance: float) -> Solution | Row | None:
-        if not isinstance(path := self.capped.near(sign), Path):
+    def _uncapped(self, path: Path | Row, sign: int, distance: float) -> Solution | Row | None:
+        """The result by way of a path with a cap."""
+        if not isinstance(path, Path):
             return None
         if start := (branch := path.towards(distance)).solve(distance, Method(1e-6)):
             return lifted(self, branch.system, start.state, "y") or failed()

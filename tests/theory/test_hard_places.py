@@ -269,3 +269,10 @@ def test_a_marginal_student_at_the_spinodal_is_not_unstable(tolerance):
     model = Perceptron("-1.1,-0.6,0.2,1.9,2.2,2.4", output_level=0.339, teacher=True, **BIASED)
     row = replica.threshold("spinodal", model, tolerance=tolerance).iloc[0]
     assert row.status == "ok" and row.replicon == approx(0, abs=1e-6)
+
+
+def test_a_start_is_found_where_the_mean_of_the_references_changes_sign():
+    model, distances = symmetric("-1.2,-0.4,2.2", 0.434), [0.0076, 0.0077]
+    table = replica.local_entropy(model, alpha=0.3074, reference="solution", y=5, distance=distances)
+    potential = table.local_entropy + table.external_entropy / 5
+    assert potential[1] - potential[0] == approx(1e-4 * table.gamma.sum(), rel=1e-3)
