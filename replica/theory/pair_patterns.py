@@ -217,7 +217,8 @@ def _reach_along(leaf: BothLeaf, level: Outline, plane: _Plane, gap: float) -> f
         own, other = 1 - gap * c * c * a.curvature, 1 - gap * leaf.y * w.curvature
         stretch, drift, far = own + other - 1, -gap * c * a.curvature, away**2 + (SMOOTHING * plane.across) ** 2
         partner = i + 1 if rows[i, JUMP] else i - 1 if i and rows[i - 1, JUMP] else i
-        moving = drift  # how fast a fold moves in h; a kink does so as to keep its two maximisers tied
+        # A fold moves in h with the leaf that makes it, and a kink so as to keep its two maximisers tied.
+        moving = -other / c if own < other else drift
         if partner != i:
             tied = rows[partner, FIELD]
             moving = -gap * (leaf.reference.point_at(leaf.offset + c * tied).slope - a.slope) / (tied - t)

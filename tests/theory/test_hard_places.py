@@ -276,3 +276,11 @@ def test_a_start_is_found_where_the_mean_of_the_references_changes_sign():
     table = replica.local_entropy(model, alpha=0.3074, reference="solution", y=5, distance=distances)
     potential = table.local_entropy + table.external_entropy / 5
     assert potential[1] - potential[0] == approx(1e-4 * table.gamma.sum(), rel=1e-3)
+
+
+def test_a_faint_coupling_to_a_warm_reference_is_a_parabola():
+    model, question = Perceptron("-1.8,-1.7,-1.6,-1.3,-1,0.7,1.9,2.3"), {"alpha": 1.726, "beta": 4.69}
+    typical = replica.entropy(model, **question).iloc[0]
+    inside = 1e-3
+    row = replica.franz_parisi(model, distance=(typical.Q - typical.q0) / 2 - inside, **question).iloc[0]
+    assert typical.free_entropy - row.local_entropy == approx(row.gamma * inside, rel=0.05)
