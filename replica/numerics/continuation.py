@@ -156,12 +156,14 @@ class Branch:
 
     def _vault(self) -> Node | None:
         """A node beyond a point where the curve is smooth but its equations are not, as where two means vanish."""
+        if not self._leaps:
+            return None
         behind = [self.nodes[-1].z]
         for node in reversed(self.nodes):
             if len(behind) < 3 and np.linalg.norm(behind[-1] - node.z) > 0.05:
                 behind.append(node.z)
         ahead = self.direction * (np.array(behind)[:, -1] - behind[0][-1])
-        if not self._leaps or len(behind) < 3 or np.diff(ahead).max() > -1e-3:
+        if len(behind) < 3 or np.diff(ahead).max() > -1e-3:
             return None
         guess = np.polyval(np.polyfit(ahead, behind, 2), -ahead[1])  # as far again, along a parabola
         self._leaps -= 1

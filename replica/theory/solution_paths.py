@@ -187,9 +187,6 @@ class SolutionPaths(Profile):
         """Why a branch that started at this `coupling` ends. One that leaves the plateau may decouple again."""
         if direction != sign and abs(values["gamma"]) < 0.03 * coupling and values["gap1"] < 1e-3 * values["V"]:
             return GAP if self.auto else FOLD
-        V = self.typical.values["V"]
-        if self.auto and direction == sign and abs(values["gamma"]) * V < 1e-4 and values["V"] < 0.9 * V:
-            return GAP  # next to their instability, the solutions have fallen into a cluster that needs no coupling
         steep = self.auto and direction != sign and values["y"] > 1e6
         if steep and values["y"] * min(self._below_plateau(values), abs(self.below_bound(values))) > 3e3:
             return LOST  # as it would be, after many short steps
