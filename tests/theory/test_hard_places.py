@@ -262,6 +262,7 @@ def test_a_curve_goes_on_where_both_mean_weights_change_sign():
     assert set(table.status) == {"ok"} and table.q0[1] < 1e-3 * min(table.q0[0], table.q0[2])
     rise = table.local_entropy[2] - table.local_entropy[0]
     assert rise == approx(2 * 0.0108 * (table.gamma @ np.array([1, 4, 1])) / 6, rel=1e-4)
+    assert "in the gap" in replica.local_entropy(LOPSIDED, alpha=0.64, reference="solution", distance=0.15).note[0]
 
 
 @pytest.mark.parametrize("tolerance", [1e-8, 1e-12])
@@ -282,5 +283,8 @@ def test_a_faint_coupling_to_a_warm_reference_is_a_parabola():
     model, question = Perceptron("-1.8,-1.7,-1.6,-1.3,-1,0.7,1.9,2.3"), {"alpha": 1.726, "beta": 4.69}
     typical = replica.entropy(model, **question).iloc[0]
     inside = 1e-3
-    row = replica.franz_parisi(model, distance=(typical.Q - typical.q0) / 2 - inside, **question).iloc[0]
+    question["distance"] = (typical.Q - typical.q0) / 2 - inside
+    row = replica.franz_parisi(model, **question).iloc[0]
     assert typical.free_entropy - row.local_entropy == approx(row.gamma * inside, rel=0.05)
+    weighted = replica.local_entropy(model, reference="solution", y=50, **question).iloc[0]  # its start is fainter
+    assert weighted.status == "saturated" and weighted.local_entropy == approx(typical.free_entropy, abs=1e-8)
