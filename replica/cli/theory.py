@@ -1,13 +1,11 @@
 """The commands of the theory. Each has the name and the options of a function in `replica.theory.api`."""
 
-import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
-from replica.cli.options import Grid, alpha_option, choice, model_options, options, output_options, take_models
-from replica.cli.output import emit, save_plot
+from replica.cli.answer import answer
+from replica.cli.options import Grid, alpha_option, choice, model_options, options, output_options
 from replica.errors import InputError
 from replica.theory.names import REFERENCES, SWEEPS, THRESHOLDS
 
@@ -51,47 +49,6 @@ common_options = options(
     ),
     output_options,
 )
-
-
-def _announce_compilation() -> None:
-    """Say once, on a terminal, why a run is about to be slow."""
-    from numba.core import event
-
-    class Notice(event.Listener):
-        said = False
-
-        def on_start(self, _: event.Event) -> None:
-            if not self.said:
-                click.echo("replica: compiling the inner loops, for 20 to 40 s; later runs skip this", err=True)
-            self.said = True
-
-        def on_end(self, _: event.Event) -> None:
-            pass
-
-    if sys.stderr.isatty():
-        event.register("numba:compile", Notice())
-
-
-def answer(question: str, format_: str | None, out: Path | None, plot: Path | None, **settings: Any) -> int:
-    """Put the question to the library, and print, save and draw its rows."""
-    models = take_models(settings)
-    if question == "phase_diagram" and len(models) > 1:
-        raise InputError("values", "a phase diagram varies only what --over names, so give its values here")
-    from replica.theory import api, plan, rows
-
-    _announce_compilation()
-    given = {name: value for name, value in settings.items() if value is not None}
-    planned = getattr(api, question).plan(model=models if len(models) > 1 else models[0], progress=True, **given)
-    found, columns, complete = planned.run()
-    emit(found, format_, out, columns)
-    if not complete:
-        click.echo(f"replica: interrupted; the first {len(found)} rows are kept", err=True)
-        return 130
-    if plot:
-        from replica.plot import theory
-
-        save_plot(getattr(theory, f"plot_{question}")(plan.frame(found, columns), model=models[0]), plot)
-    return int(any(row["status"] == rows.FAILED for row in found))
 
 
 @click.command()
