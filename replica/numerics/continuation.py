@@ -43,9 +43,10 @@ class Branch:
         max_nodes: int = 300,
         leap: bool = False,
         retreat: float = math.inf,
+        max_step: float = 4.0,
     ) -> None:
         self.system, self.direction, self._stop, self._through_folds = system, direction, stop, through_folds
-        self._miss, self._step, self._max_nodes = miss, 10 * miss, max_nodes
+        self._miss, self._step, self._max_step, self._max_nodes = miss, 10 * miss, max_step, max_nodes
         self._rough, self._central = bool(system.map.derivative_rule), False  # how derivatives are taken for now
         self._leaps, self._least_step, self._retreat = _LEAPS * leap, 1e-6 if leap else 1e-3, retreat
         self._patience = _PATIENCE
@@ -137,7 +138,7 @@ class Branch:
             new = correct(self.system, guess, near, last.tangent, radius, rough=self._rough, central=self._central)
             if new and new.tangent @ last.tangent > 0.8:
                 wanted = min(self._miss, step / 12) / (largest(new.z - guess) + 1e-9)
-                self._step = min(step * min(max(0.9 * wanted ** (1 / 3), 0.6), 2.0), 4.0)
+                self._step = min(step * min(max(0.9 * wanted ** (1 / 3), 0.6), 2.0), self._max_step)
                 self._central &= self._step < 10 * self._miss
                 return new
             self._step, stumbled = step / 2.5, True

@@ -54,31 +54,31 @@ class System:
     """The equations of a map, each paired with the unknown that it determines.
 
     An equation that names a quantity says that the map returns it unchanged; any other names a defect that must vanish.
-    With a `parameter`, which is the last coordinate, the solutions form a curve.
+    The `parameters` are the last coordinates. With one, the solutions form a curve.
     """
 
     def __init__(
-        self, map_: Map, state: State, pairs: Mapping[str, str], parameter: str | None = None, main: str | None = None
+        self, map_: Map, state: State, pairs: Mapping[str, str], *parameters: str, main: str | None = None
     ) -> None:
-        self.map, self.state, self.pairs, self.parameter = map_, state, pairs, parameter
+        self.map, self.state, self.pairs = map_, state, pairs
         self.main = main or map_.main
-        self.names = [*pairs, parameter] if parameter else [*pairs]
+        self.names = [*pairs, *parameters]
         self.evaluations, self.finer = 0, 0  # the second is added to every rule but the rough one
         self._decoders = [(name, map_.scales[name].decode) for name in self.names]
         self._equations = [(name, map_.scales[name].encode if name in map_.scales else None) for name in pairs.values()]
 
-    def at(self, state: State, parameter: str | None = None) -> "System":
+    def at(self, state: State, *parameters: str) -> "System":
         """The same equations, with what they do not solve for taken from `state`."""
-        return System(self.map, state, self.pairs, parameter, self.main)
+        return System(self.map, state, self.pairs, *parameters, main=self.main)
 
     def exchange(self, held: str, freed: str) -> "System":
         """The same equations, with `freed` solved for in place of `held`, and no parameter."""
         pairs = {freed if unknown == held else unknown: equation for unknown, equation in self.pairs.items()}
-        return System(self.map, self.state, pairs, None, self.main)
+        return System(self.map, self.state, pairs, main=self.main)
 
     def extend(self, unknown: str, equation: str, main: str | None = None) -> "System":
         """One more equation, for an unknown that by default becomes the main result."""
-        return System(self.map, self.state, {**self.pairs, unknown: equation}, None, main or unknown)
+        return System(self.map, self.state, {**self.pairs, unknown: equation}, main=main or unknown)
 
     def encode(self, state: State) -> Array:
         return np.array([self.map.scales[name].encode(state[name]) for name in self.names])

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Unpack
 
 from numpy.typing import ArrayLike
 
-from replica.errors import InputError
+from replica.errors import InputError, number
 from replica.models.perceptron import Perceptron
 from replica.theory import checks, curves
 from replica.theory.names import SWEEPS, THRESHOLDS
@@ -209,7 +209,7 @@ def threshold(
     if name == "dense":
         axes["reference"] = [checks.reference(reference or "free")]
     if name == "overlap-gap":
-        axes["y"] = axis("y", 2 if y is None else y, 1.5, 1000)
+        axes["y"] = [None] if y is None else axis("y", y, 1.5, 1000)
         axes["groups"] = [None] if groups is None else axis("groups", groups, 1, 1000)
     steps = checks.steps(int(axes.get("reference") == ["free"]) if rsb is None else rsb)
     method, found = method_of(options), []
@@ -249,7 +249,7 @@ def phase_diagram(
     *,
     over: str,
     values: ArrayLike | None = None,
-    y: float = 2,
+    y: float | None = None,
     **options: Unpack[Options],
 ) -> Plan:
     """The dense, overlap-gap (of `y` replicas) and capacity lines against "margin", "levels" or "output-level".
@@ -264,7 +264,7 @@ def phase_diagram(
     low, high, default = _RANGES[over]
     points = axis("values", default(model) if values is None else values, low, high)
     checks.refuse(len(points) > 10_000, "values", "a phase diagram has at most 10,000 points")
-    (size,) = axis("y", y, 1.5, 1000)
+    size = None if y is None else number("y", y, 1.5, 1000)
     method, found = method_of(options), []
     for value, each in zip(points, _variants(model, over, points), strict=True):
         beta = 1 / value if over == "temperature" else None

@@ -129,9 +129,9 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
         "the spinodal belongs to a student, so it needs a teacher",
     )
     refuse(
-        threshold == "overlap-gap" and (beta is not None or not Sides(model).hard),
-        "beta",
-        "at a finite temperature, or with a finite loss, no distance is forbidden",
+        (settings.get("groups") or 1) > 1 and rsb > 0 and (beta is not None or not Sides(model).hard),
+        "rsb",
+        "at a finite temperature, groups of replicas are computed with no further breaking",
     )
     refuse(beta == 0, "beta", "at 0 the patterns have no effect, and there is no threshold")
     symmetric = threshold in ("instability", "spinodal") or settings.get("reference") == "solution"

@@ -7,8 +7,10 @@ from replica.models.perceptron import Perceptron
 from replica.numerics.solver import Method
 from replica.theory import thresholds
 from replica.theory.coupled import Coupled
+from replica.theory.dense import dense
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.free_reference import FreeReference
+from replica.theory.overlap_gap import OverlapGap
 from replica.theory.profile import Profile
 from replica.theory.rows import PROOF, Row
 from replica.theory.sides import Sides
@@ -58,14 +60,14 @@ def around_clipped(model: Perceptron, method: Method, beta: float, norm: float, 
     return SolutionReference(_equilibrium(model, method, None), alpha, 0.0, Stochastic(model, method, beta, norm))
 
 
-def _threshold(equilibrium: Equilibrium, name: str, rsb: int, reference: str, y: float, groups: float | None) -> Row:
+def _threshold(equilibrium: Equilibrium, name: str, rsb: int, reference: str, y: float | None, groups: float | None) -> Row:
     match name:
         case "capacity":
             return thresholds.capacity(equilibrium, rsb)
         case "dense":
-            return thresholds.dense(equilibrium, reference, rsb)
+            return dense(equilibrium, reference, rsb)
         case "overlap-gap":
-            return thresholds.overlap_gap(equilibrium, y, groups or 1, rsb)
+            return OverlapGap(equilibrium, groups or 1, rsb).row(y)
     return thresholds.instability(equilibrium) if name == "instability" else thresholds.spinodal(equilibrium)
 
 
@@ -77,15 +79,15 @@ def threshold(
     threshold: str,
     beta: float | None,
     reference: str = "free",
-    y: float = 2.0,
+    y: float | None = None,
     groups: float | None = None,
 ) -> Iterator[Row]:
     yield _threshold(_equilibrium(model, method, beta), threshold, rsb, reference, y, groups)
 
 
-def lines(model: Perceptron, method: Method, beta: float | None, y: float, names: Sequence[str]) -> Iterator[Row]:
+def lines(model: Perceptron, method: Method, beta: float | None, y: float | None, names: Sequence[str]) -> Iterator[Row]:
     """The thresholds of one point of a phase diagram, which share their RS branch."""
     equilibrium = _equilibrium(model, method, beta)
     for name in names:
         found = _threshold(equilibrium, name, int(name == "dense"), "free", y, None)
-        yield {key: value for key, value in found.items() if key in ("alpha", "error", "status", "note", PROOF)}
+        yield {key: value for key, value in found.items() if key in ("alpha", "y", "error", "status", "note", PROOF)}

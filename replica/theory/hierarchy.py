@@ -66,7 +66,7 @@ class Hierarchy:
         if infinite and not depth and self.referenced and not sides.swings:
             self.scales["q0"] = real(1e-12 * sides.variance)
         # Whether the last exponent is y, the number of replicas, with nothing inside it.
-        self.coupled_level = not infinite and depth > 0 and (coupling != "none" or depth not in solved)
+        self.coupled_level = not infinite and depth > 0 and (self.referenced or depth not in solved)
         self.centred = sides.mirrored and (depth > 0 or coupling == "pull")  # q_0 = 0
         self.reported = ["delta"] * infinite + ["R"] * sides.teacher + ["bias"] * sides.reports_bias
         # The gap between the solutions around one reference can be 1e-37, so it is solved for as δ/V, or as yΔ/V.
@@ -90,8 +90,8 @@ class Hierarchy:
             pairs["stiffness"] = "norm_defect"
         return pairs | {f"m{j}": f"complexity_defect{j}" for j in self.solved}
 
-    def system(self, state: State, parameter: str | None = None) -> System:
-        return System(self, state, self.pairs, parameter)
+    def system(self, state: State, *parameters: str) -> System:
+        return System(self, state, self.pairs, *parameters)
 
     def with_level(self, index: int) -> "Hierarchy":
         """The same with one more level, at this index, whose exponent is solved for."""
@@ -118,7 +118,7 @@ class Hierarchy:
             if self.infinite:
                 delta_hat = state["pull_gap"]
             else:
-                hats[k] = state["pull_gap"]
+                hats = self.pulled(state, hats)
         # The weights feel A − δ^ − Σ m Δ^, which is the outermost curvature and far smaller than its terms.
         scale = 1 + (m[1] if k else max(delta, 0.0) / sides.variance)
         felt = -alpha * patterns.curvature
@@ -151,14 +151,14 @@ class Hierarchy:
         q, q_hat = list(accumulate(gaps)), list(accumulate(hats))
         phi = weights.value + alpha * patterns.value + (A * (q[k] + V) - (V + delta) * q_hat[k] - delta_hat * q[k]) / 2
         # Each complexity is written with the fields' mean shifts taken out, as those cancel exactly at a fixed point.
-        complexity = 0.0
+        complexity, cap = 0.0, self.cap(state)
         for j in range(1, k + 1):
             phi -= m[j] * (gaps[j] * q_hat[j] + hats[j] * q[j - 1]) / 2
             gain = m[j] ** 2 * gaps[j] * hats[j] / 2 + (weights.entropy if j == k else 0.0)
             loss = weights.divergences[j] + alpha * patterns.divergences[j]
             found[f"complexity{j}"] = complexity = gain - loss
             found[f"hat_gap{j}"] = hats[j]
-            loss += (m[j] / state.get("cap", math.inf)) ** 2
+            loss += (m[j] / cap) ** 2
             found[f"complexity_defect{j}"] = math.log(gain / loss) if gain > 0 and loss > 0 else math.nan
             found[f"replicon{j - 1}"] = 1 - alpha * patterns.stiffnesses[j - 1] * weights.stiffnesses[j - 1]
         if self.referenced:
@@ -183,18 +183,25 @@ class Hierarchy:
         found["A"], found["q_hat"], found["R_hat"] = A, q_hat[0], R_hat
         found["replicon"] = 1 - alpha * patterns.within_squared * weights.within_squared
         found["outer_replicon"] = 1 - alpha * patterns.stiffnesses[k] * weights.stiffnesses[k]
-        if self.coupling == "none":
-            found["entropy"] = phi + state["beta"] * found["energy"]
-            found["member_entropy"] = found["entropy"] + (complexity * (1 - 1 / m[k]) if k else 0.0)
-        elif self.infinite:
+        found["entropy"] = phi + state["beta"] * found["energy"]
+        if k:  # the entropy of one member of a cluster, which a cap leaves unspent likewise
+            found["member_defect"] = found["entropy"] + complexity * (1 - 1 / m[k]) - (m[k] / cap) ** 2
+        if self.infinite:
             found["local_entropy"], found["delta"] = phi, max(weights.excess, 0.0)
             # δ^ (δ − excess) vanishes at a fixed point, and is left out: δ can be 1e9.
             bending = delta * (patterns.within + patterns.excess) + patterns.log_stretch
             found["external_entropy"] = -(delta_hat * weights.within + weights.log_stretch + alpha * bending) / 2
-        else:
+        elif self.coupling != "none":
             found["local_entropy"], found["external_entropy"] = phi - complexity / m[k], complexity
             found["free_entropy"] = m[k] * phi
         return found
+
+    def cap(self, state: State) -> float:
+        return state.get("cap", math.inf)
+
+    def pulled(self, state: State, hats: list[float]) -> list[float]:
+        """The hatted gaps, with those that hold a distance taken from the state and not from the patterns."""
+        return [*hats[:-1], state["pull_gap"]]
 
     def patterns(
         self, state: State, gaps: list[float], m: list[float], V: float, delta: float, rule: int

@@ -102,8 +102,8 @@ class Pair:
             pairs["reference_stiffness"] = "reference_norm_defect"
         return pairs | ({"y": "spare_references"} if self.auto else {})
 
-    def system(self, state: State, parameter: str | None = None) -> System:
-        return System(self, state, self.pairs, parameter)
+    def system(self, state: State, *parameters: str) -> System:
+        return System(self, state, self.pairs, *parameters)
 
     def __call__(self, state: State, rule: int) -> State:
         sides, y, gamma, mean = self.sides, max(state["y"], 0.0), state["gamma"], self.sides.model.mean_weight

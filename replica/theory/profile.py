@@ -151,7 +151,7 @@ class Profile(ABC):
     def stays_saturated(self, values: State) -> bool:
         """Whether a curve that meets the bound here stays on it. It may leave if the best references change."""
         sides, gamma = self.sides, values.get("gamma", values.get("A", 0.0))
-        if sides.step < 1.01 * sides.least_step or gamma < 0:
+        if not sides.uneven or gamma < 0:
             return True
         weights = sides.levels[0]
         neighbours = np.exp(-gamma * np.subtract.outer(weights, weights) ** 2 / 2).sum(axis=0)

@@ -13,6 +13,11 @@ def row(values: Row, error: float, status: str, note: str = "") -> Row:
     return values | {"error": error, "status": status, "note": note}
 
 
+def noted(found: Row, *notes: str) -> Row:
+    """The row with these notes too."""
+    return found | {"note": "; ".join(filter(None, [found["note"], *notes]))}
+
+
 def no_solution(why: str) -> Row:
     return {"status": NO_SOLUTION, "note": why}
 

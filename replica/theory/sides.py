@@ -61,6 +61,12 @@ class Sides:
         return self.constraint.pieces(100 * float(np.abs(self.levels[0]).max()), self.soft)
 
     @cached_property
+    def finest(self) -> float:
+        """The least step of the alphabet, or the least width between two steps of the constraint."""
+        unit, _ = self.constraint.place(self.model.margin)
+        return float(min([self.least_step, *unit * np.diff(self.constraint.steps)]))
+
+    @cached_property
     def trivial(self) -> bool:
         """Whether weights that are all 0 satisfy every pattern with room to spare, or at least pay a finite price."""
         allowed = self.model.mean_weight in (None, 0) and self.discrete and 0 in self.levels[0]
@@ -73,6 +79,15 @@ class Sides:
         """Whether the norm can vary, and a small one may ease the constraint."""
         convex = self.model.constraint == "half-space" and self.model.margin >= 0
         return self.discrete and not convex and not self.teacher and len(set(abs(self.levels[0]))) > 1
+
+    @cached_property
+    def uneven(self) -> bool:
+        return self.step > 1.01 * self.least_step
+
+    @cached_property
+    def rugged(self) -> bool:
+        """Whether clusters of one size can come in several kinds: by their norm, or by the steps that they span."""
+        return self.uneven or self.favours_small
 
     @cached_property
     def mirrored(self) -> bool:

@@ -17,7 +17,8 @@ from replica.numerics.continuation import FOLD, LOST, Branch, Path
 from replica.numerics.solver import Method, Solution
 from replica.numerics.start import settle
 from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
-from replica.theory.decoupled import MEMBER, Gap
+from replica.theory.clusters import MEMBER
+from replica.theory.gaps import Gap
 from replica.theory.detours import CAP
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.pair import Pair

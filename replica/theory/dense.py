@@ -1,0 +1,28 @@
+"""The dense threshold α_U: the least α at which the local-entropy curve has γ = 0 at a small distance.
+
+There the reference decouples, and leaves a cluster with no pull. Its exponent is set by zero complexity; or, where the
+reference is a solution and so one more member of the cluster, by zero entropy of a member.
+"""
+
+from replica.theory.clusters import COMPLEXITY, MEMBER, Clusters
+from replica.theory.equilibrium import Equilibrium
+from replica.theory.least_load import Minimum, deepened, least_row, polished
+from replica.theory.rows import Row
+from replica.theory.thresholds import threshold_row
+
+
+def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
+    method, free = equilibrium.method, reference == "free"
+    clusters = Clusters(equilibrium, COMPLEXITY if free else MEMBER, pulled=False)
+
+    def minima() -> list[Minimum]:
+        return [deepened(each, rsb - free, method) for each in polished(clusters, clusters.survey.valleys)]
+
+    return least_row(
+        equilibrium,
+        minima,
+        [clusters],
+        lambda least: threshold_row(least.broken, method, "V", *["m1"] * (not free)),
+        lambda other: f"V = {other.V:.3g}",
+        "clusters with gamma = 0",
+    )

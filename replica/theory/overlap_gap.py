@@ -1,0 +1,164 @@
+"""The overlap gap: the least α at which the entropy of y coupled replicas, φ + β·energy, is 0 at some distance."""
+
+import math
+
+import numpy as np
+
+from replica.numerics.solver import Method, Solution, polish
+from replica.numerics.system import State
+from replica.theory.breaking import Broken
+from replica.theory.clusters import COMPLEXITY, Clusters, Held, at_held_v, load
+from replica.theory.equilibrium import Equilibrium
+from replica.theory.groups import Groups
+from replica.theory.hierarchy import Hierarchy
+from replica.theory.least_load import Minimum, NoLeast, deepened, least_row, polished
+from replica.theory.rows import Row, failed, no_solution
+from replica.theory.thresholds import crossing, threshold_row
+
+_VAST = 1e3  # among this many replicas, one more makes no difference
+_UNRESOLVED = "with m1 below y and no gap inside it, the threshold no longer depends on y"
+
+
+class OverlapGap:
+    """Of single replicas, or of `groups` groups of y each."""
+
+    def __init__(self, equilibrium: Equilibrium, groups: float, rsb: int) -> None:
+        self.equilibrium, self.sides, self.method = equilibrium, equilibrium.sides, equilibrium.method
+        self.groups, self.rsb = groups, rsb
+        self.scanned: list[Clusters] = []
+
+    def row(self, y: float | None) -> Row:
+        """With no y, the least over whole y."""
+
+        def place(other: Minimum) -> str:
+            return f"distance {other.V / 2:.3g}" + f" and y = {other.y:g}" * (y is None)
+
+        def describe(least: Minimum) -> Row:
+            extra = {"y": float(least.y)} if y is None else {}
+            extra["distance"] = least.V / 2
+            if self.groups > 1:
+                outer = least.V and least.broken.solution.values[least.broken.hierarchy.gaps[-1]]
+                extra["group_distance"] = (least.V + outer) / 2
+            return threshold_row(least.broken, self.method, **extra)
+
+        subject = "replicas with zero entropy"
+        return least_row(self.equilibrium, lambda: self._minima(y), self.scanned, describe, place, subject)
+
+    def _minima(self, y: float | None) -> list[Minimum]:
+        plain = [(each, self.rsb * bool(each.V)) for each in (self._at(y) if y else self._over_y())]
+        # With a step of breaking, replicas of negative complexity put their whole gap at an exponent below y.
+        if self.rsb and self.groups == 1 and (unresolved := self._unresolved(y or math.inf)):
+            plain = [(each, steps) for each, steps in plain if not steps or _complexity(each) >= 0]
+            plain += [(each, self.rsb - 1) for each in unresolved]
+        return [self._released(deepened(self._one_pull(each), steps, self.method)) for each, steps in plain]
+
+    def _clusters(self, y: float | str) -> Clusters:
+        if self.groups > 1 and not isinstance(y, str):
+            return Groups(self.equilibrium, float(y), self.groups)
+        return Clusters(self.equilibrium, y if isinstance(y, str) else float(y), pulled=True)
+
+    def _scan(self, y: float | str) -> Clusters:
+        self.scanned.append(clusters := self._clusters(y))
+        return clusters
+
+    def _at(self, y: float) -> list[Minimum]:
+        """The minima for y replicas. At distance 0 they are one, at y times β, and at a small β that freezes first."""
+        minima = polished(clusters := self._scan(y), clusters.survey.valleys, y)
+        if not self.sides.hard:
+            beta = self.equilibrium.parameters["beta"] * y * self.groups
+            frozen = crossing(one := Equilibrium(self.sides, self.method, beta=beta), "entropy")
+            if isinstance(frozen, Solution) and all(load(frozen.values) < each.alpha for each in minima):
+                note = f"no gap opens before the replicas freeze at distance 0, as one at beta = {beta:g}"
+                minima.append(Minimum(Broken(one.hierarchy, frozen), y, note))
+        return minima
+
+    def _unresolved(self, y: float) -> list[Minimum]:
+        """The minima at which zero complexity sets an exponent below y."""
+        clusters = Clusters(self.equilibrium, COMPLEXITY, pulled=True)
+        found = [(each, _size(each)) for each in polished(clusters, clusters.survey.valleys)]
+        return [each._replace(y=float(np.ceil(m)), note=each.note or _UNRESOLVED) for each, m in found if m < y]
+
+    def _over_y(self) -> list[Minimum]:
+        """The minima over the distances and over whole y.
+
+        Under a hard constraint α is least in y where the complexity vanishes, so one scan serves all y. Otherwise, and
+        where that may have several zeros, y takes a ladder.
+        """
+        minima, valleys, ladder = [], [], []
+        if self.sides.hard and self.groups == 1:
+            survey = (clusters := self._scan(COMPLEXITY)).survey
+            valleys = [valley for valley in survey.valleys if valley["m1"] < _VAST]
+            vast = polished(clusters, [valley for valley in survey.valleys if valley not in valleys])
+            minima = [each._replace(y=round(_size(each), 0)) for each in vast]
+            least = min(map(load, survey.valleys), default=math.inf)
+            if any(point["m1"] < 2 and load(point) <= least for curve in survey.curves for point in curve):
+                ladder = [2]  # the fewest there can be, so that what lies below it does not count
+                self.scanned.clear()
+        if not self.sides.hard or self.sides.rugged or self.groups > 1:
+            most = 10 if self.groups > 1 else 200 * max(1.0, 1 / self.equilibrium.parameters["beta"])
+            ladder = [2 * 4**power for power in range(math.ceil(math.log(most / 2, 4)))]
+        for y in ladder:
+            valleys += self._scan(y).survey.valleys
+        floor = min((load(each.survey.floor) for each in self.scanned if each.survey.floor), default=math.inf)
+        for valley in sorted(valleys, key=load) if min(map(load, valleys), default=floor) < floor else ():
+            if best := self._best_y(valley):
+                minima.append(best)
+            elif not minima:
+                raise NoLeast(failed())
+        return minima
+
+    def _best_y(self, valley: State) -> Minimum | None:
+        """Downhill over whole y from a valley, in strides that halve."""
+        y = max(round(valley["m1"] / self.groups), 2)
+        if (best := self._resized(valley, y)) is None:
+            return None
+        tried, stride = {y}, max(y // 4, 1)
+        while stride:
+            if y * min(self.equilibrium.parameters["beta"], 1.0) > _VAST and not self.sides.hard:
+                raise NoLeast(no_solution(f"there is no least alpha: it still falls at y = {y}, at {best.alpha:.6g}"))
+            way = 1 if _complexity(best) > 0 else -1  # the likelier way down
+            for other in (y + way * stride, y - way * stride):
+                if other >= 2 and other not in tried:
+                    tried.add(other)
+                    if (there := self._resized(best.broken.solution.state, other)) and there.alpha < best.alpha:
+                        best, y, stride = there, other, min(2 * stride, max(other // 4, 1))
+                        break
+            else:
+                stride //= 2
+        exact = self._clusters(y).bottom(best.broken.solution.state, self.method)
+        return exact and best._replace(broken=best.broken._replace(solution=exact))
+
+    def _resized(self, state: State, y: int) -> Minimum | None:
+        """The minimum over the distances that a cluster leads to as its size goes to y."""
+        clusters, sizes = self._clusters(y), [("m1", y * self.groups), ("m2", y)][: 1 + (self.groups > 1)]
+        moved: State | None = state | {"cap": math.inf}
+        for name, size in sorted(sizes, reverse=y * self.groups < state["m1"]):  # so that m_2 stays below m_1
+            moved = moved and clusters.moved(moved, name, float(size))
+        solution = moved and clusters.bottom(moved, Method(1e-3))
+        return Minimum(Broken(clusters.hierarchy, solution), y) if solution else None
+
+    def _one_pull(self, minimum: Minimum) -> Minimum:
+        """Groups with no pull between them, as at a minimum under a hard constraint. They can take further steps."""
+        if not (self.sides.hard and self.groups > 1):
+            return minimum
+        _, (state, values, error), _ = minimum.broken
+        solution = Solution(state | {"gap2": values["gap2"]}, values, error)
+        return minimum._replace(broken=Broken(Held(self.sides, 2, "pull"), solution))
+
+    def _released(self, minimum: Minimum) -> Minimum:
+        """Under a hard constraint the pull vanishes at a minimum, and that equation places it to the last digit."""
+        held, (state, _, error), collapsed = minimum.broken
+        if not self.sides.hard or state["cap"] < math.inf:
+            return minimum
+        free = Hierarchy(self.sides, held.depth, solved=held.solved, thermal=False)
+        exact = polish(at_held_v(free, state).extend("V", "phi", main="alpha"), state, self.method)
+        same = exact and abs(load(exact.values) - minimum.alpha) < 10 * max(error, self.method.tolerance)
+        return minimum._replace(broken=Broken(free, exact, collapsed)) if exact and same else minimum
+
+
+def _complexity(minimum: Minimum) -> float:
+    return minimum.broken.solution.values["complexity1"]
+
+
+def _size(minimum: Minimum) -> float:
+    return minimum.broken.solution.values["m1"]
