@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from numbers import Complex, Real
 
 
 class InputError(ValueError):
@@ -19,6 +20,8 @@ class InputError(ValueError):
 def number(parameter: str, value: object, low: float = -math.inf, high: float = math.inf, *, ends: str = "[]") -> float:
     """`value` as a finite float between `low` and `high`; `ends` is "[]", "()", "[)" or "(]"."""
     try:
+        if isinstance(value, Complex) and value.imag:  # NumPy would drop that part
+            raise TypeError
         x = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         raise InputError(parameter, f"{value!r} is not a number") from None
@@ -37,7 +40,13 @@ def whole(parameter: str, value: object, low: int = 1, high: float = 1e9) -> int
     return int(x)
 
 
-def one_of(parameter: str, value: str, choices: Collection[str]) -> str:
-    if value not in choices:
+def flag(parameter: str, value: object) -> bool:
+    if not ((isinstance(value, Real) or type(value).__name__ == "bool") and value in (0, 1)):  # NumPy's is no number
+        raise InputError(parameter, f"must be True or False, not {value!r}")
+    return bool(value)
+
+
+def one_of(parameter: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
         raise InputError(parameter, f"{value!r} is not one of {', '.join(choices)}")
     return value

@@ -39,7 +39,11 @@ common_options = options(
         help="Accelerate the fixed-point map, or iterate it plainly.",
     ),
     click.option(
-        "--damping", type=float, default=0.5, show_default=True, help="Share of the old value that a damped step keeps."
+        "--damping",
+        type=float,
+        default=0.5,
+        show_default=True,
+        help="With --solver damped, the share of the old value that a step keeps.",
     ),
     click.option(
         "--verify", is_flag=True, help="Check each row again with mpmath, slowly, and report the digits confirmed."
@@ -127,7 +131,7 @@ def stochastic(**settings: Any) -> int:
 
 @click.command()
 @click.argument("name", type=choice(*THRESHOLDS))
-@click.option("--y", type=Grid(), help="For overlap-gap: the number of replicas.  [default: 2]")
+@click.option("--y", type=Grid(), help="For overlap-gap: the number of replicas.  [default: that of the least α]")
 @click.option("--groups", type=Grid(), help="For overlap-gap: this many groups of y replicas, at two distances.")
 @click.option(
     "--reference", type=choice(*REFERENCES), help="For dense: any configuration, or only solutions.  [default: free]"
@@ -137,11 +141,12 @@ def threshold(**settings: Any) -> int:
     """The load α at which something happens.
 
     \b
-    capacity     the entropy vanishes; with --teacher learning becomes perfect, with --beta the system freezes
+    capacity     the entropy vanishes; with --beta, the system freezes
+    transition   with --teacher, the jump to perfect generalization; with no --beta, that is at capacity
     dense        the dense regions of solutions break up
     instability  the replica symmetric solution becomes unstable
     spinodal     with --teacher, the state of imperfect learning disappears
-    overlap-gap  y solutions cease to exist at some mutual distance
+    overlap-gap  the entropy of y solutions vanishes at some mutual distance
 
     \b
     Example:
@@ -160,10 +165,12 @@ def threshold(**settings: Any) -> int:
 @click.option("--values", type=Grid(), help="Its values, e.g. -0.5:1:31.  [default: a range that shows the diagram]")
 @click.option("--levels", type=Grid(), help="With --over levels, the same as --values.")
 @click.option("--temperature", type=Grid(), help="With --over temperature, the same as --values.")
-@click.option("--y", type=float, help="The number of replicas on the overlap-gap line.  [default: 2]")
+@click.option("--y", type=float, help="The number of replicas on the overlap-gap line.  [default: that of the least α]")
 @common_options
 def phase_diagram(**settings: Any) -> int:
     """The dense, overlap-gap and capacity lines against a parameter, or the freezing line against temperature.
+
+    Against temperature, a student also has its transition and spinodal lines.
 
     \b
     Example:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -25,6 +25,8 @@ class Loss:
     """
 
     def __init__(self, function: Callable[[Array], ArrayLike], steps: Sequence[float] = ()) -> None:
+        if not callable(function):
+            raise InputError("function", f"must be a function of the stability, not {function!r}")
         self.function = function
         self.steps = sorted({number("steps", step) for step in np.ravel(steps)})
         self._tables: dict[tuple[float, bool], Array] = {}
@@ -33,7 +35,19 @@ class Loss:
         return f"{type(self).__name__}({getattr(self.function, '__name__', 'function')}, steps={self.steps})"
 
     def loss(self, u: Array) -> Array:
-        return np.broadcast_to(np.asarray(self.function(u), dtype=float), u.shape)
+        values = np.asarray(self.function(u))
+        if values.dtype.kind not in "biuf" or values.shape not in ((), u.shape):
+            raise InputError("constraint", "the function must return one real number for each stability")
+        return np.broadcast_to(values.astype(float), u.shape)
+
+    @cached_property
+    def zeros(self) -> "Constraint":
+        """The constraint that the loss is 0. It has no valid value where the loss is negative."""
+
+        def zero_loss(u: Array) -> Array:
+            return np.where((loss := self.loss(u)) < 0, math.nan, loss == 0)
+
+        return Constraint(zero_loss, self.steps)
 
     def place(self, margin: float) -> tuple[float, float]:
         """The unit and the origin of the function's argument, as stabilities."""

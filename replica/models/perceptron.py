@@ -1,11 +1,11 @@
 """The perceptron: an alphabet of weights, a constraint on each pattern, and the statistics of the patterns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from replica.errors import InputError, number
+from replica.errors import InputError, flag, number
 
 MAX_LEVELS = 64
 
@@ -16,6 +16,10 @@ def _alphabet(weights: str | Sequence[float]) -> str | tuple[float, ...]:
         if name == "spherical":
             return name
         weights = (-1.0, 1.0) if name == "binary" else name.split(",")  # type: ignore[assignment]
+    if isinstance(weights, Mapping):
+        raise InputError("weights", "give the values alone: each counts once, and they cannot be given probabilities")
+    if isinstance(weights, bytes) or not isinstance(weights, Iterable):
+        raise InputError("weights", f"must be binary, spherical or a list of values, not {weights!r}")
     values = sorted(number("weights", value, -1e6, 1e6) for value in weights)
     if len(set(values)) < len(values):
         raise InputError("weights", "the alphabet repeats a value")
@@ -50,6 +54,7 @@ class Perceptron:
             object.__setattr__(self, name, value)
 
         keep("weights", _alphabet(self.weights))
+        keep("teacher", flag("teacher", self.teacher))
         keep("margin", number("margin", self.margin))
         keep("output_level", number("output_level", self.output_level, 0, 1, ends="()"))
         if self.input_level is not None:

@@ -8,7 +8,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from copy import copy
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -245,14 +245,23 @@ class Branch:
 
     def cross(self, event: Callable[[State], float]) -> State | None:
         """A good start for the first solution at which `event` changes sign."""
-        previous = None
-        for node in self:
-            if previous and event(previous.values) * event(node.values) <= 0:
-                scale = abs(event(previous.values) - event(node.values))
-                found = locate(self.system, previous, node, lambda node: event(node.values), 1e-2 * scale, False)
-                return found and self.state(found)
-            previous = node
-        return None
+        found = next(self.crossings(event), None)
+        return found and self.state(found)
+
+    def crossings(self, event: Callable[[State], float]) -> Iterator[Node | None]:
+        """A node next to each place where `event` changes sign; None for one that could not be located."""
+        for before, after in pairwise(self):
+            if event(before.values) * event(after.values) <= 0:
+                scale = abs(event(before.values) - event(after.values))
+                yield locate(self.system, before, after, lambda node: event(node.values), 1e-2 * scale, False)
+
+    def every(self, value: float, method: Method, wanted: Callable[[Node], bool]) -> list[Solution]:
+        """The solutions at which the parameter has this value, on all the arcs that have a `wanted` end."""
+        coordinate = self._coordinate(value)
+        arcs = [
+            (i, a, b) for i, (a, b) in enumerate(pairwise(self), 1) if (a.z[-1] < coordinate) != (b.z[-1] < coordinate)
+        ]
+        return [*filter(None, (self._solve(i, coordinate, method) for i, a, b in arcs if wanted(a) or wanted(b)))]
 
 
 class Path:

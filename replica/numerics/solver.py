@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from replica.errors import InputError, number
+from replica.errors import InputError, number, one_of
 from replica.numerics.quadrature import FINEST_RULE, Array
 from replica.numerics.system import Evaluation, State, System
 
@@ -28,10 +28,10 @@ class Method:
     damping: float = 0.5  # the share of the old value that a plain iteration keeps
 
     def __post_init__(self) -> None:
-        number("tolerance", self.tolerance, 1e-13, 1e-2)
-        number("damping", self.damping, 0, 1, ends="[)")
-        if self.solver not in ("broyden", "damped"):
-            raise InputError("solver", f"must be broyden or damped, not {self.solver!r}")
+        object.__setattr__(self, "tolerance", number("tolerance", self.tolerance, 1e-13, 1e-2))
+        object.__setattr__(self, "damping", number("damping", self.damping, 0, 1, ends="[)"))
+        if one_of("solver", self.solver, ("broyden", "damped")) != "damped" and self.damping != Method.damping:
+            raise InputError("damping", "only the damped solver takes it")
 
 
 class Solution(NamedTuple):

@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Unpack
 
 from numpy.typing import ArrayLike
 
-from replica.errors import InputError, number
+from replica.errors import InputError, number, one_of
 from replica.models.perceptron import Perceptron
 from replica.theory import checks, curves
+from replica.theory.checks import grid
 from replica.theory.names import SWEEPS, THRESHOLDS
-from replica.theory.plan import Curve, Models, Options, Plan, axis, grid, method_of
+from replica.theory.plan import Curve, Models, Options, Plan, axis, method_of
+from replica.theory.sides import Sides
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,8 +49,8 @@ def entropy(
     """
     method, loads = method_of(options), checks.loads(alpha)
     found = [
-        Curve(columns, partial(curves.entropy, checks.model(each), method, checks.steps(rsb), **point), "alpha", loads)
-        for each, point, columns in grid(model, len(loads), beta=checks.betas(beta))
+        Curve(columns, partial(curves.entropy, each, method, checks.steps(rsb), **point), "alpha", loads)
+        for each, point, columns in grid(model, len(loads), loads, beta=checks.betas(beta))
     ]
     return Plan(found, ("entropy",), options)
 
@@ -66,7 +68,7 @@ def _profiles(
     method, found = method_of(options), []
     given = None if distance is None else axis("distance", distance, 0, math.inf)
     for each, point, columns in grid(model, len(given or range(100)), **axes):
-        check(checks.model(each))
+        check(each)
         build = partial(make, each, method, **point)
         distances = curves.distances(make, each, point) if given is None else checks.distances(each, given)
         found.append(Curve(columns, partial(curves.profile, build), "distance", distances))
@@ -107,9 +109,8 @@ def local_entropy(
         math.inf in axes["y"], "y", "no solution is a reference at y = inf; auto gives the largest y that has one"
     )
     axes["reference_margin"] = checks.reference_margins(reference_margin)
-    check = partial(
-        checks.solution_reference, ys=axes["y"], margins=axes["reference_margin"], soft=axes["beta"] != [None]
-    )
+    soft = any(beta not in (None, math.inf) for beta in axes["beta"])
+    check = partial(checks.solution_reference, ys=axes["y"], margins=axes["reference_margin"], soft=soft)
     return _profiles(model, distance, options, _PROFILE, curves.solution_reference, check, **axes)
 
 
@@ -172,7 +173,7 @@ def stochastic(
     along = "alpha" if len(loads) > 1 else next((name for name in ("norm", "beta") if len(axes[name]) > 1), "alpha")
     axes["alpha"] = loads
     for each, point, columns in grid(model, len(axes[along]), **axes | {along: axes[along][:1]}):
-        checks.binary(checks.model(each))
+        checks.binary(each)
         found.append(Curve(columns, partial(curves.stochastic, each, method, point, along), along, axes[along]))
     return Plan(found, ("free_entropy", "clipped_error"), options)
 
@@ -191,14 +192,15 @@ def threshold(
 ) -> Plan:
     """The α of a threshold.
 
-    "capacity": the entropy vanishes. With a teacher, learning becomes perfect; with `beta`, the system freezes.
+    "capacity": the entropy vanishes. With `beta`, the system freezes.
+    "transition": the teacher's own state takes over from a student's. With no `beta`, that is at capacity.
     "dense": the dense regions break up, as seen from a "free" `reference` or from one that is a "solution".
     "instability": the replica symmetric solution becomes unstable.
     "spinodal": the imperfect state of a student disappears.
-    "overlap-gap": `y` solutions (2 by default) cease to exist at some mutual distance; or `groups` groups of y each.
+    "overlap-gap": the entropy of `y` solutions, or of `groups` groups of y each, vanishes at some mutual distance.
+        With no `y`, it is the least over whole y.
     """
-    if name not in THRESHOLDS:
-        raise InputError("name", f"must be one of {', '.join(THRESHOLDS)}, not {name!r}")
+    one_of("name", name, THRESHOLDS)
     for keyword, value, owner in (
         ("y", y, "overlap-gap"),
         ("groups", groups, "overlap-gap"),
@@ -207,14 +209,14 @@ def threshold(
         checks.refuse(value is not None and name != owner, keyword, f"only the {owner} threshold takes it")
     axes: dict[str, Sequence[Any]] = {"threshold": [name], "beta": checks.betas(beta)}
     if name == "dense":
-        axes["reference"] = [checks.reference(reference or "free")]
+        axes["reference"] = [checks.reference("free" if reference is None else reference)]
     if name == "overlap-gap":
         axes["y"] = [None] if y is None else axis("y", y, 1.5, 1000)
         axes["groups"] = [None] if groups is None else axis("groups", groups, 1, 1000)
     steps = checks.steps(int(axes.get("reference") == ["free"]) if rsb is None else rsb)
     method, found = method_of(options), []
     for each, point, columns in grid(model, 1, **axes):
-        checks.threshold(checks.model(each), steps, **point)
+        checks.threshold(each, steps, **point)
         found.append(Curve(columns, partial(curves.threshold, each, method, steps, **point)))
     return Plan(found, ("alpha",), options)
 
@@ -222,8 +224,10 @@ def threshold(
 def _variants(model: Perceptron, over: str, values: list[float]) -> Iterator[Perceptron]:
     for value in values:
         if over == "levels":
+            even = not model.spherical and not Sides(model).uneven
+            checks.refuse(not even, "weights", "a diagram over levels replaces them by evenly spaced ones")
             checks.refuse(not value.is_integer(), "values", f"{value:g} is not a whole number of levels")
-            signed = not model.spherical and model.alphabet[0] < 0
+            signed = model.alphabet[0] < 0
             yield replace(model, weights=[2 * i / (value - 1) - 1 if signed else i for i in range(int(value))])
         elif over == "output-level":
             yield replace(model, output_level=value, input_level=model.input_level or 0.5)
@@ -252,16 +256,15 @@ def phase_diagram(
     y: float | None = None,
     **options: Unpack[Options],
 ) -> Plan:
-    """The dense, overlap-gap (of `y` replicas) and capacity lines against "margin", "levels" or "output-level".
+    """The dense, overlap-gap and capacity lines against "margin", "levels" or "output-level".
 
-    The levels are 0, 1, …, unless the model's weights can be negative: then they are spread evenly over [−1, 1].
-    Over "temperature", it gives the freezing line, and the line where replica symmetry would become unstable.
+    The overlap gap is that of `y` replicas, or by default the least over y. The levels are 0, 1, …, unless the model's
+    weights can be negative: then they are spread evenly over [−1, 1]. Over "temperature", it gives the freezing line and
+    the line where replica symmetry would become unstable; and for a student, its transition and spinodal.
     """
-    if over not in SWEEPS:
-        raise InputError("over", f"must be one of {', '.join(SWEEPS)}, not {over!r}")
-    if not isinstance(model := model or Perceptron(), Perceptron):
+    low, high, default = _RANGES[one_of("over", over, SWEEPS)]
+    if not isinstance(model := Perceptron() if model is None else model, Perceptron):
         raise InputError("model", "a phase diagram varies one model")
-    low, high, default = _RANGES[over]
     points = axis("values", default(model) if values is None else values, low, high)
     checks.refuse(len(points) > 10_000, "values", "a phase diagram has at most 10,000 points")
     size = None if y is None else number("y", y, 1.5, 1000)
@@ -269,6 +272,8 @@ def phase_diagram(
     for value, each in zip(points, _variants(model, over, points), strict=True):
         beta = 1 / value if over == "temperature" else None
         lines = ["capacity", "instability"] if beta or each.spherical else ["dense", "overlap-gap", "capacity"]
+        lines = ["transition", "spinodal"] * bool(beta and each.teacher) + lines
+        checks.refuse(size is not None and "overlap-gap" not in lines, "y", "this diagram has no overlap-gap line")
         checks.threshold(checks.model(each), 0, "capacity", beta)
         found.append(
             Curve({over.replace("-", "_"): value}, partial(curves.lines, each, method, beta, size), "threshold", lines)

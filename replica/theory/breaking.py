@@ -118,7 +118,7 @@ def deepen(
     pose: Callable[[Hierarchy, State], System] = Hierarchy.system,
     better: Callable[[State, State], bool] = lambda new, old: new["phi"] < old["phi"] + 1e-12,
 ) -> Broken:
-    """The solution with one more level, whose exponent is solved for, if a distinct one is found that is `better`.
+    """The best solution with one more level, whose exponent is solved for, if a distinct one is `better`.
 
     `pose` makes the equations of a hierarchy.
     """
@@ -128,10 +128,13 @@ def deepen(
     # A step is due where a replicon or a complexity is negative. There the search goes on along homotopies.
     signs = [name for name in old.values if name[:-1] in ("replicon", "complexity") or name == "outer_replicon"]
     due = min(old.values[name] for name in signs) < -1e-3
+    best = broken._replace(collapsed=broken.collapsed + 1)
     for persist, (level, guess) in [*product([False], guesses), *product([True] * due, guesses[:4])]:
+        if persist and not best.collapsed:
+            break
         child = parent.with_level(level)
         if state := settle(pose(child, guess), guess, 6 * parent.sides.discrete, persist):
             new = polish(pose(child, state), state, method)
-            if new and _distinct(child, new.values) and better(new.values, old.values):
-                return Broken(child, new)
-    return broken._replace(collapsed=broken.collapsed + 1)
+            if new and _distinct(child, new.values) and better(new.values, best.solution.values):
+                best = Broken(child, new)
+    return best

@@ -1,17 +1,25 @@
 """The limits of the theory's parameters, and the combinations that have no meaning, each with its reason."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from replica.errors import InputError
+import numpy as np
+
+from replica.errors import InputError, one_of
 from replica.models.constraints import Loss
 from replica.models.perceptron import Perceptron
+from replica.numerics.solver import Method
+from replica.theory import plan
 from replica.theory.breaking import MAX_STEPS
+from replica.theory.equilibrium import Equilibrium
 from replica.theory.names import REFERENCES
-from replica.theory.plan import Options, axis
+from replica.theory.plan import Models, Options, axis
 from replica.theory.profile import NEAREST
+from replica.theory.rows import Row
 from replica.theory.sides import Sides
+from replica.theory.thresholds import capacity
 
 MAX_ALPHA, MAX_BETA, MAX_Y = 1e6, 1000.0, 1e6
 MARGINS = (-4.0, 8.0)  # in units of the root mean square of the alphabet
@@ -27,11 +35,33 @@ def loads(alpha: Any) -> list[float]:
 
 
 def betas(beta: Any) -> list[float | None]:
-    return (
-        [None]
-        if beta is None
-        else [None if b == math.inf else b for b in axis("beta", beta, 0, MAX_BETA, words=(math.inf,))]
-    )
+    return [None] if beta is None else axis("beta", beta, 0, MAX_BETA, words=(math.inf,))
+
+
+def grid(models: Models, size: int, loads: Sequence[float] = (), **axes: Any) -> Iterator[tuple[Perceptron, Row, Row]]:
+    """As `plan.grid`, with each model checked. At β = ∞ a loss gives way to the constraint that it is 0."""
+    for each, point, columns in plan.grid(models, size, **axes):
+        model(each)
+        if point.get("beta") == math.inf:
+            point["beta"] = None
+            if Sides(each).hard:
+                del columns["beta"]
+            else:
+                each = _at_zero_loss(each, max([*loads, point.get("alpha", 0.0)]))
+        yield each, point, columns
+
+
+def _at_zero_loss(model: Perceptron, alpha: float) -> Perceptron:
+    unbuilt = "at inf only solutions of zero loss are computed, not ground states, and "
+    try:
+        sides = Sides(hard := replace(model, constraint=model.constraint.zeros))
+        _ = sides.pieces
+    except InputError:
+        raise InputError("beta", unbuilt + "the least of this loss is not 0 between steps that it lists") from None
+    if alpha and not (sides.teacher and (sides.teacher_loss == 0 or not sides.discrete)):
+        most = capacity(Equilibrium(sides, Method(1e-6)), 0).get("alpha", math.inf)
+        refuse(alpha > most, "beta", unbuilt + f"there are none above alpha = {most:.6g}")
+    return hard
 
 
 def reference_margins(margin: Any) -> list[float | str | None]:
@@ -39,13 +69,16 @@ def reference_margins(margin: Any) -> list[float | str | None]:
 
 
 def steps(rsb: Any) -> int:
-    refuse(rsb not in range(MAX_STEPS + 1), "rsb", f"must be a whole number from 0 to {MAX_STEPS}, not {rsb}")
+    refuse(
+        not np.isscalar(rsb) or rsb not in range(MAX_STEPS + 1),
+        "rsb",
+        f"must be a whole number from 0 to {MAX_STEPS}, not {rsb}",
+    )
     return int(rsb)
 
 
 def reference(kind: str) -> str:
-    refuse(kind not in REFERENCES, "reference", f"must be free or solution, not {kind!r}")
-    return kind
+    return one_of("reference", kind, REFERENCES)
 
 
 def unverified(options: Options) -> None:
@@ -124,9 +157,9 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
             "spherical weights have a capacity only under a hard constraint",
         )
     refuse(
-        threshold == "spinodal" and not model.teacher,
+        threshold in ("spinodal", "transition") and not model.teacher,
         "teacher",
-        "the spinodal belongs to a student, so it needs a teacher",
+        f"the {threshold} belongs to a student, so it needs a teacher",
     )
     refuse(
         (settings.get("groups") or 1) > 1 and rsb > 0 and (beta is not None or not Sides(model).hard),
@@ -134,7 +167,7 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
         "at a finite temperature, groups of replicas are computed with no further breaking",
     )
     refuse(beta == 0, "beta", "at 0 the patterns have no effect, and there is no threshold")
-    symmetric = threshold in ("instability", "spinodal") or settings.get("reference") == "solution"
+    symmetric = threshold in ("instability", "spinodal", "transition") or settings.get("reference") == "solution"
     refuse(symmetric and rsb > 0, "rsb", "this threshold belongs to the replica symmetric solution, rsb 0")
     refuse(
         settings.get("reference") == "free" and not rsb, "rsb", "with no step of breaking, the reference does not exist"

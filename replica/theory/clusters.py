@@ -208,7 +208,7 @@ class Clusters:
             near = self.moved(state, "cap", cap) if state["cap"] < math.inf else state
             if near and not self._capped(near):
                 exact = settle(self.system(near := near | {"cap": math.inf}), near, sweeps=0, persist=False)
-                return exact and descend(self.system(exact), exact, self.distances, method)
+                return descend(self.system(exact), exact, self.distances, method) if exact else None
             if not (solution := near and descend(self.system(near), near, self.distances, method)):
                 break
             found.append(solution)

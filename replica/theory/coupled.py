@@ -202,7 +202,9 @@ class Coupled(Profile):
             broken = deepen(broken, self.method)
         sides, values = self.sides, broken.solution.values
         names = ["free_entropy"] * (not self.infinite) + ["local_entropy", "external_entropy", "pull"]
-        found = {name: values[name] for name in names + ["energy"] * sides.soft}
+        found = {name: values[name] for name in names}
+        if not sides.hard:  # per weight of one replica
+            found |= {name: values[name] for name in ("energy", "entropy")}
         if sides.teacher:
             centre = values["Q"] - values["V"] * (1 - 1 / self.y)
             found["generalization_error"] = sides.generalization_error(values["R"], values["Q"], values["bias"])

@@ -17,6 +17,7 @@ from replica.theory.sides import Sides
 from replica.theory.solution_reference import SolutionReference
 from replica.theory.spherical_reference import SphericalReference
 from replica.theory.stochastic import Stochastic, swept
+from replica.theory.transition import transition
 
 
 def _equilibrium(model: Perceptron, method: Method, beta: float | None, rsb: int = 0) -> Equilibrium:
@@ -60,10 +61,14 @@ def around_clipped(model: Perceptron, method: Method, beta: float, norm: float, 
     return SolutionReference(_equilibrium(model, method, None), alpha, 0.0, Stochastic(model, method, beta, norm))
 
 
-def _threshold(equilibrium: Equilibrium, name: str, rsb: int, reference: str, y: float | None, groups: float | None) -> Row:
+def _threshold(
+    equilibrium: Equilibrium, name: str, rsb: int, reference: str, y: float | None, groups: float | None
+) -> Row:
     match name:
         case "capacity":
             return thresholds.capacity(equilibrium, rsb)
+        case "transition":
+            return transition(equilibrium)
         case "dense":
             return dense(equilibrium, reference, rsb)
         case "overlap-gap":
@@ -85,7 +90,9 @@ def threshold(
     yield _threshold(_equilibrium(model, method, beta), threshold, rsb, reference, y, groups)
 
 
-def lines(model: Perceptron, method: Method, beta: float | None, y: float | None, names: Sequence[str]) -> Iterator[Row]:
+def lines(
+    model: Perceptron, method: Method, beta: float | None, y: float | None, names: Sequence[str]
+) -> Iterator[Row]:
     """The thresholds of one point of a phase diagram, which share their RS branch."""
     equilibrium = _equilibrium(model, method, beta)
     for name in names:

@@ -7,20 +7,27 @@ The action is that of `hierarchy`, with no coupling. The start is α = 0, where 
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
+from operator import itemgetter
 
 from replica.numerics.continuation import FOLD, LOST, Branch
 from replica.numerics.solver import Method, Solution, polish
-from replica.numerics.start import relax, settle
+from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import Broken, deepen
 from replica.theory.hierarchy import Hierarchy
+from replica.theory.rivals import small_weights, stable, through_folds
 from replica.theory.rows import Row, failed, judged, no_solution
 from replica.theory.sides import Sides
 
 MAJORITY = "it is best to give every pattern the commoner label, with an infinite bias"
 FULL, ENDLESS = "full", "endless"  # a branch ends where q → Q, or is left at an absurd α
+
+
+def _phi(solution: Solution) -> float:
+    return solution.values["phi"]
 
 
 class Equilibrium:
@@ -42,29 +49,65 @@ class Equilibrium:
     @cached_property
     def branch(self) -> Branch:
         state = self.unloaded()
-        return self._branch(settle(self.hierarchy.system(state), state, sweeps=0) or state)
+        state = settle(self.hierarchy.system(state), state, sweeps=0) or state
+        return Branch(self.hierarchy.system(state, "alpha"), state, +1, self._stop, miss=0.02)
 
-    def _branch(self, state: State) -> Branch:
+    def _stop(self, values: State) -> str | None:
         sides = self.sides
+        if values["alpha"] > 1e7 * max(sides.typical_load, 1.0):
+            return ENDLESS
         # Under a hard constraint the conjugates diverge as q → Q, unless a teacher draws the weights there.
         drawn = sides.teacher and sides.model.margin <= 0
-        least = sides.variance * (1e-14 if drawn and not sides.discrete else 1e-10 if drawn or not sides.hard else 3e-6)
+        least = 1e-14 if drawn and not sides.discrete else 1e-10 if drawn or not sides.hard else 3e-6
+        return FULL if values["V"] < least * sides.variance else None
 
-        def stop(values: State) -> str | None:
-            if values["alpha"] > 1e7 * max(sides.typical_load, 1.0):
-                return ENDLESS
-            return FULL if values["V"] < least else None
+    @cached_property
+    def rivals(self) -> list[Branch]:
+        """The other branches of RS solutions. A student that matches its teacher has none but the teacher itself."""
+        sides, branches = self.sides, []
+        if not (sides.discrete and (sides.favours_small or (sides.teacher and not sides.jumps_to_teacher))):
+            return []
+        if self.branch.fold():
+            branches.append(through_folds(self.hierarchy, self.branch.state(self.branch.nodes[0]), +1, self._stop))
+        if sides.favours_small:
+            branches += small_weights(self.hierarchy, self.unloaded(), [self.branch, *branches], self._stop)
+        return branches
 
-        return Branch(self.hierarchy.system(state, "alpha"), state, +1, stop, miss=0.02)
+    def others(self, alpha: float, V: float = 0.0) -> list[Solution]:
+        """The states on those branches, but for the one that has this V. The largest free entropy comes first."""
+        found = (each for branch in self.rivals for each in branch.every(alpha, self.method, stable))
+        return sorted((each for each in found if not math.isclose(each.values["V"], V, rel_tol=0.01)), key=_phi)[::-1]
+
+    def rival(self, alpha: float, V: float = 0.0) -> Solution | None:
+        """The first of the `others` that has a positive entropy."""
+        return next((each for each in self.others(alpha, V) if each.values["entropy"] > 0), None)
+
+    def overtaken(self, values: State, slack: float = 1e-9) -> Solution | None:
+        """The `rival` of a solution, if that has the larger free entropy."""
+        rival = self.rival(values["alpha"], values["V"])
+        return rival if rival and _phi(rival) > values["phi"] + slack else None
 
     def solve(self, alpha: float) -> Solution | Row:
-        """The RS solution, or the row that says why there is none."""
-        solution = self.branch.solve(alpha, self.method)
-        if (rival := self.rival(alpha)) and (not solution or rival.values["phi"] > solution.values["phi"] + 1e-9):
-            return rival
-        if solution:
-            return solution
-        return failed() if self.branch.reaches(alpha) and self.ending != MAJORITY else self.past_the_end()
+        """The RS solution, or the row that says why there is none. A student's is that which learning leads to."""
+        if (solution := self.branch.solve(alpha, self.method)) is None:
+            if self.branch.reaches(alpha) and self.ending != MAJORITY:
+                return failed()
+            return self.rival(alpha) or self.past_the_end()
+        return solution if self.sides.teacher else self.overtaken(solution.values) or solution
+
+    def faults(self, values: State) -> dict[str, bool]:
+        """Whether a solution is metastable, by what takes over."""
+        alpha, phi, taught = values["alpha"], values["phi"], self.sides.teacher
+        return {
+            "metastable: the teacher itself dominates": taught and phi < alpha * self.teacher_slope,
+            "metastable: a state closer to the teacher dominates": taught and bool(self.overtaken(values)),
+            f"metastable: {MAJORITY}": phi < self._majority(alpha) - 1e-9,
+        }
+
+    @cached_property
+    def teacher_slope(self) -> float:
+        """φ/α of the teacher's own weights, which have no entropy."""
+        return -self.parameters["beta"] * self.sides.teacher_loss
 
     def past_the_end(self, prefix: str = "") -> Row:
         """The row for something that the whole branch does not reach."""
@@ -87,51 +130,35 @@ class Equilibrium:
             return f"{end}, where the overlap reaches the norm"
         return "it stays positive as alpha grows"
 
-    def rival(self, alpha: float) -> Solution | None:
-        """The state of small weights. Where those ease the constraint, it can take over in a first-order transition."""
-        sides = self.sides
-        if not (alpha and sides.favours_small):
-            return None
-        least = float((sides.levels[0] ** 2).min())
-        norm = max(1.1 * least, min(self.parameters["margin"] ** 2 / 6, 0.05 * sides.variance), 1e-3 * sides.variance)
-        guess = self.unloaded() | {"alpha": alpha, "q0": 0.2 * norm, "V": 0.8 * norm, "R": 0.0}
-        system = self.hierarchy.system(guess)
-        state = settle(system, relax(system, guess, 12, share=0.3), sweeps=0, persist=False)
-        found = state and polish(system, state, self.method)
-        return found if found and found.values["entropy"] > 0 else None
-
     def crossing(self, name: str) -> State | None:
-        """A good start for the equilibrium state at which a quantity first vanishes."""
-        return self._cross(self._decisive(name), name)
+        """A good start for the least α at which a quantity vanishes in the dominant state.
 
-    def _decisive(self, name: str) -> Branch:
-        """The branch of the rival, if that has taken over by the time that the quantity vanishes on the usual one."""
-        if not self.sides.favours_small or not self.branch.nodes:
-            return self.branch
-        last = self._cross(self.branch, name) or self.branch.state(self.branch.nodes[-1])
-        if (rival := self.rival(last["alpha"])) and rival.values["phi"] > self.hierarchy(last, 0)["phi"] + 1e-4:
-            return self._branch(rival.state)
-        return self.branch
+        A warm student freezes only after it has become metastable, and that counts too.
+        """
+        first = self.branch.cross(itemgetter(name))
+        nodes = ((branch, node) for branch in self.rivals for node in branch.crossings(itemgetter(name)))
+        states = [*filter(None, [first]), *(branch.state(node) for branch, node in nodes if node and stable(node))]
+        for state in sorted(states, key=itemgetter("alpha")):
+            values = state | self.hierarchy(state, 0) if self.sides.discrete else state
+            # Condensed weights have an entropy that only tends to 0, and that rounding takes below.
+            hollow = name == "entropy" and self.sides.condensed(values, 1e-6)
+            if not (hollow or (self.rivals and self.overtaken(values, 1e-4))):
+                return state
+        return first if self.sides.teacher and not self.sides.hard else None
 
     def uncrossed(self, name: str) -> Row:
         """The row for a quantity that has no `crossing`."""
-        nodes = list(branch := self._decisive(name))
-        if any(node.values[name] < -1e-6 for node in nodes):
-            return failed()
-        if branch is self.branch:
-            return self.past_the_end(f"the {name} does not vanish: ")
-        if branch.end == LOST and not (nodes and self.sides.condensed(nodes[-1].values)):
-            return failed("the RS branch was lost")
-        return no_solution(f"the {name} does not vanish: a state of small weights takes over first")
-
-    def _cross(self, branch: Branch, name: str) -> State | None:
-        """Condensed weights have an entropy that only tends to 0, and that rounding takes below."""
-        state = branch.cross(lambda values: values[name])
-        return None if state and name == "entropy" and self.sides.condensed(self.hierarchy(state, 0), 1e-6) else state
+        last = [branch.nodes[-1].values for branch in self.rivals if branch.end == LOST and branch.nodes]
+        if any(not self.sides.condensed(values) and values["entropy"] > 1e-4 for values in last):
+            return failed("an RS branch was lost")
+        if any(node.values[name] < -1e-6 for node in self.branch):
+            taken = self.rivals and self.branch.cross(itemgetter(name))
+            return no_solution(f"the {name} does not vanish: another state takes over first") if taken else failed()
+        return self.past_the_end(f"the {name} does not vanish: ")
 
     def point(self, alpha: float) -> Row:
         solution = self.solve(alpha)
-        freezes = self.rsb and self.sides.discrete and not (self.sides.fits_teacher and self.sides.hard)
+        freezes = self.rsb and self.sides.discrete and not (self.sides.hard and self.sides.teacher_loss == 0)
         if freezes and not (isinstance(solution, Solution) and solution.values["entropy"] >= 0):
             if isinstance(solution, dict) and solution["note"] == MAJORITY:
                 return solution
@@ -155,11 +182,8 @@ class Equilibrium:
         if sides.teacher:
             norm = sides.overlap(values) + (values["Q"] - values["q0"])  # as Q, but with the same R to the last digit
             found["generalization_error"] = sides.generalization_error(values["R"], norm, values["bias"])
-        faults = {
-            "negative entropy": sides.discrete and values["entropy"] < -broken.solution.error,
-            "metastable: the teacher itself dominates": sides.fits_teacher and values["phi"] < 0,
-            f"metastable: {MAJORITY}": values["phi"] < self._majority(values["alpha"]) - 1e-9,
-        }
+        faults = {"negative entropy": sides.discrete and values["entropy"] < -broken.solution.error}
+        faults |= self.faults(values)
         return judged(found | columns, broken.solution.error, self.method.tolerance, faults, note, broken.steps > 0)
 
     def _majority(self, alpha: float) -> float:
@@ -226,8 +250,25 @@ class Equilibrium:
             return no_solution(
                 "no margin beyond the model's own has solutions" if alpha else "no margin is the largest"
             )
-        system, stricter = self.hierarchy.system(start.state, "margin"), -1 if self.sides.even else 1
-        state = Branch(system, start.state, stricter).cross(lambda values: values["entropy"])
+        stricter = -1 if self.sides.even else 1
+        for _ in self.sides.levels[
+            0
+        ]:  # where one state ends, a rival may have taken over, once for each size of weight
+            branch = Branch(system := self.hierarchy.system(start.state, "margin"), start.state, stricter)
+            state = branch.cross(itemgetter("entropy"))
+            end = state or branch.fold()
+            if not (end and (rival := self._beyond(end, stricter))):
+                break
+            start = rival
         if self.sides.trivial and (state is None or stricter * state["margin"] < 0):
             return no_solution("no margin is the largest: as it nears 0, only weights that are all 0 remain")
         return (state and polish(system.at(state).extend("margin", "entropy"), state, self.method)) or failed()
+
+    def _beyond(self, end: State, stricter: int) -> Solution | None:
+        """The state that still has solutions at a margin just stricter than that at which another ends."""
+        margin = end["margin"] + 1e-3 * stricter * abs(end["margin"])
+        sides = Sides(replace(self.sides.model, margin=margin))
+        if not (self.sides.favours_small or sides.favours_small):
+            return None
+        found = Equilibrium(sides, self.method).solve(end["alpha"])
+        return found if isinstance(found, Solution) and found.values["entropy"] > 0 else None

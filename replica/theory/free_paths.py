@@ -19,9 +19,9 @@ from replica.numerics.system import State
 from replica.theory.breaking import first_step
 from replica.theory.centring import CENTRING_LOAD, centring_exponent
 from replica.theory.clusters import COMPLEXITY
-from replica.theory.gaps import Gap
 from replica.theory.detours import CAP
 from replica.theory.equilibrium import Equilibrium
+from replica.theory.gaps import Gap
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import GAP, Profile
 

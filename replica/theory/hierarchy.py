@@ -180,6 +180,7 @@ class Hierarchy:
             found["reference_R"], found["reference_Q"] = weights.anchor_overlap, weights.anchor_squared
 
         found["phi"], found["energy"], found["field_now"] = phi, alpha * patterns.cost, field
+        found["phi_slope"] = patterns.value  # by α
         found["A"], found["q_hat"], found["R_hat"] = A, q_hat[0], R_hat
         found["replicon"] = 1 - alpha * patterns.within_squared * weights.within_squared
         found["outer_replicon"] = 1 - alpha * patterns.stiffnesses[k] * weights.stiffnesses[k]

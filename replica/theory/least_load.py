@@ -84,8 +84,8 @@ def least_row(
         return full  # under a hard constraint, clusters run out only if single solutions do
     try:
         minima = _distinct(search())
-    except NoLeast as end:
-        return end.args[0]
+    except NoLeast as reason:
+        return reason.args[0]
     least = (1 - _ROUGHNESS) * minima[0].alpha if minima else math.inf
     if (lost := min(each.survey.lost for each in scanned)) < least:
         return failed(f"the scan over distances was lost at alpha = {lost:.6g}")

@@ -1,5 +1,5 @@
 """Names that the command line offers too. This file imports nothing, so that `--help` need not load numba."""
 
-THRESHOLDS = ("capacity", "dense", "instability", "spinodal", "overlap-gap")
+THRESHOLDS = ("capacity", "transition", "dense", "instability", "spinodal", "overlap-gap")
 REFERENCES = ("free", "solution")
 SWEEPS = ("margin", "levels", "output-level", "temperature")

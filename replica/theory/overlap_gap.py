@@ -39,7 +39,7 @@ class OverlapGap:
             if self.groups > 1:
                 outer = least.V and least.broken.solution.values[least.broken.hierarchy.gaps[-1]]
                 extra["group_distance"] = (least.V + outer) / 2
-            return threshold_row(least.broken, self.method, **extra)
+            return threshold_row(least.broken, self.method, extra=extra)
 
         subject = "replicas with zero entropy"
         return least_row(self.equilibrium, lambda: self._minima(y), self.scanned, describe, place, subject)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from replica.errors import InputError, number
+from replica.errors import InputError, flag, number
 from replica.models.perceptron import Perceptron
 from replica.numerics.solver import Method
 from replica.theory.rows import PROOF, Row
@@ -49,7 +49,7 @@ def axis(name: str, given: Any, low: float, high: float, words: Sequence[Any] = 
     if not 0 < len(values) <= MAX_ROWS:
         raise InputError(name, f"a grid has 1 to {MAX_ROWS:,} points, not {len(values):,}")
     values = [math.inf if isinstance(value, str) and value == "inf" else value for value in values]
-    return [value if value in words else number(name, value, low, high) for value in values]
+    return [value if np.isscalar(value) and value in words else number(name, value, low, high) for value in values]
 
 
 def grid(model: Models, size: int, **axes: Sequence[Any]) -> Iterator[tuple[Perceptron, Row, Row]]:
@@ -72,6 +72,8 @@ def grid(model: Models, size: int, **axes: Sequence[Any]) -> Iterator[tuple[Perc
 def method_of(options: Options) -> Method:
     if unknown := set(options) - set(Options.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    for name in ("verify", "progress"):
+        flag(name, options.get(name, False))
     return Method(**{f.name: options[f.name] for f in fields(Method) if f.name in options})  # type: ignore[literal-required]
 
 

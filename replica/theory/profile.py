@@ -101,6 +101,11 @@ class Profile(ABC):
     def beyond_capacity(self) -> bool:
         return self.sides.discrete and self.typical.values["entropy"] < 0
 
+    @cached_property
+    def metastable(self) -> dict[str, bool]:
+        """The faults of the typical solutions. Beyond capacity, a negative entropy says it already."""
+        return {} if self.beyond_capacity and self.sides.hard else self.equilibrium.faults(self.typical.values)
+
     @property
     def physical(self) -> bool:
         """Whether the typical solutions exist, and are replica symmetric."""
@@ -162,6 +167,7 @@ class Profile(ABC):
     def plateau(self, error: float = 0.0) -> Row:
         values = {"local_entropy": self.typical.values["phi"], "gamma": 0.0}
         why = "negative entropy; " * self.beyond_capacity + "replicon < 0; " * (self.typical.values["replicon"] < 0)
+        why += "".join(f"{fault}; " for fault, present in self.metastable.items() if present)
         status = UNPHYSICAL if why else SATURATED
         return row(values, error + self.typical.error, status, why + "the equilibrium entropy")
 
@@ -241,5 +247,5 @@ class Profile(ABC):
             "negative entropy": discrete and entropy < -solution.error,
             "negative external entropy: no such reference exists": external < -slack,
             "more than the entropy of all solutions": values["local_entropy"] > self.typical.values["phi"] + slack,
-        }
+        } | self.metastable
         return judged(found, solution.error, self.method.tolerance, faults, note, broken)

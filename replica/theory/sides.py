@@ -31,9 +31,6 @@ class Sides:
         self.constraint: Loss = BUILT_IN[model.constraint] if isinstance(model.constraint, str) else model.constraint
         self.norm = 1.0 if model.spherical else None  # Q, where a multiplier holds it
         self.even = model.constraint == "symmetric"
-        # Whether the teacher is one of the configurations that are counted, and satisfies every pattern.
-        free = model.mean_weight is None and not model.spherical
-        self.fits_teacher = model.teacher and free and model.constraint == "half-space" and model.margin <= 0
         self.discrete = not model.spherical
         values = np.array([-1.0, 1.0] if model.spherical else model.alphabet)
         self.levels = np.array([values, 0 * values])
@@ -65,6 +62,28 @@ class Sides:
         """The least step of the alphabet, or the least width between two steps of the constraint."""
         unit, _ = self.constraint.place(self.model.margin)
         return float(min([self.least_step, *unit * np.diff(self.constraint.steps)]))
+
+    @cached_property
+    def teacher_loss(self) -> float:
+        """The mean loss of a pattern under the teacher's own weights; infinite if they are not among those counted."""
+        if not (self.teacher and self.discrete and self.model.mean_weight is None):
+            return math.inf
+        (unit, origin), deviation = self.constraint.place(self.model.margin), math.sqrt(self.power)
+        nodes, weights = np.polynomial.legendre.leggauss(64)
+        bias, mass, loss = abs(self.labels[0].teacher_bias), 0.0, 0.0
+        for piece in self.pieces:  # the teacher's stability is the modulus of its field
+            low, high = np.clip(piece[[LOW, HIGH]] * unit + origin, 0, bias + 9 * deviation)
+            u = low + (high - low) * (nodes + 1) / 2
+            density = sum(np.exp(-((u - mean) ** 2) / (2 * self.power)) for mean in (bias, -bias))
+            shares = (high - low) / 2 * weights * density / math.sqrt(2 * math.pi * self.power)
+            losses = self.constraint.loss((u - origin) / unit) if piece[STEEPEST] else piece[LEAST]
+            mass, loss = mass + shares.sum(), loss + (shares * losses).sum()
+        return float(loss) if mass > 1 - 1e-12 else math.inf
+
+    @property
+    def jumps_to_teacher(self) -> bool:
+        """Whether a student's only other state is the teacher itself, as for even steps and the teacher's own rule."""
+        return self.model.constraint == "half-space" and self.model.margin == 0 and not self.uneven
 
     @cached_property
     def trivial(self) -> bool:

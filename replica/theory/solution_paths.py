@@ -18,9 +18,9 @@ from replica.numerics.solver import Method, Solution
 from replica.numerics.start import settle
 from replica.numerics.system import NEGATIVE, POSITIVE, State, System, real
 from replica.theory.clusters import MEMBER
-from replica.theory.gaps import Gap
 from replica.theory.detours import CAP
 from replica.theory.equilibrium import Equilibrium
+from replica.theory.gaps import Gap
 from replica.theory.pair import Pair
 from replica.theory.pair_moments import Outer
 from replica.theory.pair_overlaps import Overlaps

@@ -36,7 +36,6 @@ class Means(Sides):
 
     def __init__(self, model: Perceptron, norm: float) -> None:
         super().__init__(model)
-        self.fits_teacher = False
         self.norm, self.discrete, self.synapses = norm, False, Sides(model)
 
     def choices(self, stiffness: float, extent: float, rule: int) -> tuple[Array, Array]:

@@ -24,14 +24,18 @@ def _when(condition: str) -> Pose:
     return lambda hierarchy, state: hierarchy.system(state).extend("alpha", condition)
 
 
-def threshold_row(broken: Broken, method: Method, *names: str, slack: float = 0.0, **extra: float) -> Row:
+def threshold_row(
+    broken: Broken, method: Method, *names: str, slack: float = 0.0, faults: Row | None = None, extra: Row | None = None
+) -> Row:
     sides, values = broken.hierarchy.sides, broken.solution.values
-    found = {"alpha": values["alpha"]} | extra | {name: values[name] for name in (*names, *["energy"] * sides.soft)}
+    found = (
+        {"alpha": values["alpha"]} | (extra or {}) | {name: values[name] for name in (*names, *["energy"] * sides.soft)}
+    )
     if sides.teacher:
         found["generalization_error"] = sides.generalization_error(values["R"], values["Q"], values["bias"])
     found |= broken.columns()
     error = max(broken.solution.error, 1e-16 * values["alpha"] ** 2)  # rounding, in terms that are as small as 1/α
-    return judged(found, error, method.tolerance, {}, broken.note, broken.steps > 0, slack)
+    return judged(found, error, method.tolerance, faults or {}, broken.note, broken.steps > 0, slack)
 
 
 def crossing(equilibrium: Equilibrium, condition: str) -> Solution | Row:

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from replica.theory.breaking import Broken
+from replica.theory.groups import TwoPulls
 from replica.theory.rows import Row
 from replica.theory.verify.action import Evaluation, Numbers, evaluate, saddle_point
 from replica.theory.verify.levels import OutOfReach, mp
 
-_FOLDS = ("spinodal", "dense")  # the thresholds at which α has an extremum along a curve of solutions
+_FOLDS = ("spinodal", "dense")  # α has an extremum along a curve of solutions, as it has for a pulled overlap gap
 
 
 def confirmed_digits(proof: Broken, row: Row | None = None) -> int | None:
@@ -18,7 +19,10 @@ def confirmed_digits(proof: Broken, row: Row | None = None) -> int | None:
 
     `row` names the threshold, if this is one. None for a user's own constraint, and where the check would take minutes.
     """
-    if not isinstance(proof.hierarchy.sides.model.constraint, str):
+    state = proof.solution.state
+    if not isinstance(proof.hierarchy.sides.model.constraint, str) or isinstance(proof.hierarchy, TwoPulls):
+        return None
+    if row and "threshold" in row and state.get("cap", math.inf) < math.inf:  # extrapolated
         return None
     try:
         misses = [proof.solution.error, *discrepancies(proof, row or {}).values()]
@@ -37,7 +41,7 @@ def discrepancies(proof: Broken, row: Row) -> dict[str, float]:
         if threshold == "dense":
             own = {name: results[name] for name in hierarchy.exponents}
             return residuals | own | ({"m1": results["member_entropy"]} if row.get("reference") == "solution" else {})
-        vanishing = {"capacity": "entropy", "instability": "replicon", "overlap-gap": "phi"}.get(str(threshold))
+        vanishing = {"capacity": "entropy", "instability": "replicon", "overlap-gap": "entropy"}.get(str(threshold))
         return residuals | ({"alpha": results[vanishing]} if vanishing and not hierarchy.jammed else {})
 
     found = evaluate(hierarchy, x)
@@ -46,7 +50,7 @@ def discrepancies(proof: Broken, row: Row) -> dict[str, float]:
     names = ["replicon"] if hierarchy.jammed else ["replicon", "energy", hierarchy.main]
     for name in names + ["phi"] * hierarchy.coupled_level:
         misses[name] = float(abs(found.results[name] - proof.solution.values[name]) / max(abs(found.results[name]), 1))
-    if threshold in _FOLDS:
+    if threshold in _FOLDS or (threshold and hierarchy.coupling == "pull"):
         misses["alpha"] = _from_extremum(lambda point: conditions(evaluate(hierarchy, point)), x, residuals)
     return misses
 
@@ -55,8 +59,8 @@ def _from_extremum(equations: Callable[[Numbers], Numbers], x: Numbers, residual
     """How far α lies from its extremum over V, on a parabola through the solutions nearby."""
     # An overlap that symmetry holds at zero is no unknown.
     names = [name for name in residuals if name in ("bias", "field") or abs(x[name]) > 1e-12]
-    unknowns = ["alpha", *(name for name in names if name != "V"), "V"]
-    units = [mp.one if name in ("bias", "field") else x[name] for name in unknowns]
+    unknowns = ["alpha", *("pull" if name == "alpha" else name for name in names if name != "V"), "V"]
+    units = [mp.one if name in ("bias", "field", "pull") else x[name] for name in unknowns]
 
     def change(shift: np.ndarray) -> np.ndarray:
         moved = equations(x | {n: x[n] + unit * float(s) for n, unit, s in zip(unknowns, units, shift, strict=True)})

@@ -48,7 +48,7 @@ def saddle_point(proof: Broken) -> Numbers:
     found = {name: state.get(name, 0.0) for name in ("alpha", "beta", "margin", "distance", "gamma", "R", "bias")}
     found |= {name: state[name] for name in hierarchy.exponents}
     found |= {name: max(values[name], 0.0) for name in hierarchy.gaps}
-    found["V"] = 2 * state["distance"] if hierarchy.coupling == "pull" else state["V"]
+    found["V"] = state["V"] if "V" in hierarchy.pairs.values() else 2 * state["distance"]
     # The ground states of a hard constraint are those of the soft one, at the β where it freezes.
     found["penalty"] = state["beta"] if hierarchy.sides.soft or values["energy"] > 0 else mp.inf
     found["delta"] = values["delta"] if hierarchy.infinite else 0.0

@@ -1,0 +1,54 @@
+"""The RS states that the branch from α = 0 does not reach before it folds. One can take over in a first-order transition.
+
+They are a student close to its teacher, and, where a small norm eases the constraint, a state of small weights.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from copy import copy
+from operator import itemgetter
+
+import numpy as np
+
+from replica.numerics.arcs import Node
+from replica.numerics.continuation import Branch
+from replica.numerics.start import settle
+from replica.numerics.system import State
+from replica.theory.hierarchy import Hierarchy
+
+Stop = Callable[[State], str | None]
+_SHARES = (0.003, 0.03, 0.15, 0.5)  # the norms that are scanned, from the least possible to that of random weights
+
+
+def stable(node: Node) -> bool:
+    """Whether a node in α is on a sheet that has not folded back: the Jacobian has the sign that it has at α = 0."""
+    return bool(np.linalg.det(-node.derivatives[:-1, :-1]) > 0)
+
+
+def through_folds(hierarchy: Hierarchy, state: State, direction: int, stop: Stop) -> Branch:
+    def end(values: State) -> str | None:
+        return stop(values) or ("unloaded" if values["alpha"] < 0 else None)
+
+    return Branch(hierarchy.system(state, "alpha"), state, direction, end, through_folds=True)
+
+
+def small_weights(hierarchy: Hierarchy, unloaded: State, known: list[Branch], stop: Stop) -> Iterator[Branch]:
+    """The branches through those norms that no `known` branch passes.
+
+    A multiplier holds the norm, and α rises from 0 until the multiplier is not needed.
+    """
+    sides, known = copy(hierarchy.sides), list(known)
+    least = float((sides.levels[0] ** 2).min())
+    for share in reversed(_SHARES):
+        sides.norm = least + share * (sides.power - least)
+        norms = ([node.values["Q"] for node in branch] for branch in known)
+        if any(min(each, default=math.inf) <= sides.norm <= max(each, default=0.0) for each in norms):
+            continue
+        held = Hierarchy(sides)
+        guess = unloaded | {"q0": unloaded["q0"] * share, "V": sides.norm, "stiffness": 1 / sides.variance}
+        if (start := settle(held.system(guess), guess)) is None:
+            continue
+        near = Branch(held.system(start, "alpha"), start, +1, stop, miss=0.08).cross(itemgetter("lagrange"))
+        if near and (state := settle(hierarchy.system(near).exchange("V", "alpha"), near, sweeps=0, persist=False)):
+            known += (both := [through_folds(hierarchy, state, way, stop) for way in (-1, 1)])
+            yield from both
