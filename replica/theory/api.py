@@ -259,8 +259,8 @@ def phase_diagram(
     """The dense, overlap-gap and capacity lines against "margin", "levels" or "output-level".
 
     The overlap gap is that of `y` replicas, or by default the least over y. The levels are 0, 1, …, unless the model's
-    weights can be negative: then they are spread evenly over [−1, 1]. Over "temperature", it gives the freezing line and
-    the line where replica symmetry would become unstable; and for a student, its transition and spinodal.
+    weights can be negative: then they are spread evenly over [−1, 1]. Over "temperature", it gives the freezing line
+    and the line where replica symmetry would become unstable; and for a student, its transition and spinodal.
     """
     low, high, default = _RANGES[one_of("over", over, SWEEPS)]
     if not isinstance(model := Perceptron() if model is None else model, Perceptron):

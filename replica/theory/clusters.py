@@ -10,7 +10,7 @@ of it is reached with no guess, from α = 0.
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice, pairwise, product
+from itertools import islice, pairwise
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ import numpy as np
 from replica.numerics.continuation import LOST, Branch
 from replica.numerics.minima import descend
 from replica.numerics.solver import Method, Solution
-from replica.numerics.start import settle
-from replica.numerics.system import State, System
+from replica.numerics.start import relax, settle
+from replica.numerics.system import State, System, real
 from replica.theory.equilibrium import ENDLESS, FULL, Equilibrium
 from replica.theory.hierarchy import Hierarchy
 
@@ -111,22 +111,35 @@ class Clusters:
         step = self.sides.least_step
         return (2 * math.log1p(step**2 / V) / step**2 if step**2 > V else 1 / V) / max(m - 1, 0.5)
 
-    def guesses(self) -> Iterator[State]:
-        """Of replicas at α = 0, for a grid of V. The narrowest valleys are at about V = finest²/30m²."""
-        state, sides = self.equilibrium.unloaded(), self.sides
-        few = 4 * max(1.0, 3 / state["beta"] if sides.soft else 0.0)  # enough replicas to be cold together
-        sizes = [few, 16 * few][: 1 + sides.rugged] if isinstance(self.m, str) else [self.m]
+    def guesses(self, m: float) -> Iterator[State]:
+        """Of m replicas for a grid of V. The narrowest valleys are at about V = finest²/30m².
+
+        They are at α = 0; and where a state of small weights takes over, also at its capacity.
+        """
+        sides, beta = self.sides, self.equilibrium.parameters["beta"]
+        one = (
+            self.equilibrium if sides.hard else Equilibrium(sides, Method(1e-6), beta=beta * m)
+        )  # as they are at V = 0
+        unloaded = one.branch.state(one.branch.nodes[0]) if one.branch.nodes else one.unloaded()
+        narrowest = sides.finest**2 / (30 * m**2)
+        powers = range(math.ceil(math.log(0.8 * sides.variance / narrowest, 3)))
+        starts = [(unloaded, narrowest * 3**power) for power in powers]
+        if sides.favours_small and one.rivals and (full := one.crossing("entropy")):
+            starts.append((full, min(narrowest, full["V"] / m**2)))
         cap = _CAPS[0] if isinstance(self.m, str) else math.inf
-        narrowest = sides.finest**2 / (30 * sizes[0] ** 2)
-        for power, m in product(range(math.ceil(math.log(0.8 * sides.variance / narrowest, 3))), sizes):
-            V = narrowest * 3**power
-            yield state | {"V": V, "gap1": state["V"] - V, "m1": m, "pull_gap": self.pull_for(V, m), "cap": cap}
+        for state, V in starts:
+            replicas = {"V": V, "gap1": state["V"] - V, "m1": m, "pull_gap": self.pull_for(V, m), "cap": cap}
+            yield state | replicas | {"beta": beta, "field": state["field"] * (1 + 1 / m)}
 
     def _start(self, guess: State) -> State | float:
         """The point of the curve that has the distances of a guess. Otherwise the α up to which there is none."""
+        self.replicas.scales["alpha"] = real(
+            self.sides.typical_load / guess["m1"]
+        )  # a wide cluster feels m times the load
         system = self.replicas.system(guess)
         if (state := settle(system, guess)) is None:
-            return 0.0
+            drift = relax(system, guess, 30)
+            return math.inf if self.sides.runs_away(drift | {"Q": self.sides.power}) else 0.0
         stages = [(system, self.m)] if isinstance(self.m, str) else []
         last = system.extend("m1", self.m, main="entropy") if isinstance(self.m, str) else system
         for system, condition in [*stages, (last, "entropy" if self.pulled else "pull_share")]:
@@ -169,22 +182,38 @@ class Clusters:
 
     @cached_property
     def survey(self) -> Survey:
-        """One curve may be all there is at a V. A `rugged` model is started at every V all the same."""
+        """A solved m starts from a few replicas, enough to be cold together; and from many, if they find no curve.
+
+        With steps of several sizes its condition can hold at several m for one V, so there every start is tried.
+        """
         curves: list[list[State]] = []
-        lost = math.inf
-        for guess in self.guesses():
-            if (known := self._covered(guess, curves)) and not self.sides.rugged:
-                continue
-            if not isinstance(state := self._start(guess), dict):
-                lost = min(lost, math.inf if known else state)
-            elif not any(self._leads_to(point, state) for point in known):
-                (tighter, one), (wider, other) = (self._stretch(state, way) for way in (-1, 1))
-                curves.append([*tighter[:0:-1], *wider])
-                lost = min(lost, one, other)
+        if isinstance(self.m, str):
+            few = 4 * max(1.0, 3 / self.equilibrium.parameters["beta"] if self.sides.soft else 0.0)
+            lost = self._scan(few, curves, self.sides.uneven)
+            if not curves:
+                lost = self._scan(16 * few, curves, self.sides.uneven)
+            elif self.sides.uneven:
+                self._scan(16 * few, curves, True)
+        else:
+            lost = self._scan(self.m, curves, False)
         valleys = [point for curve in curves for point in _dips(curve) if point["m1"] > 1]
         sound = (point for curve in curves for point in curve if point["m1"] > 1 and not self._capped(point))
         floor = min([*valleys, *sound], key=load, default=None)
         return Survey(curves, valleys, None if floor in valleys else floor, lost)
+
+    def _scan(self, m: float, curves: list[list[State]], thorough: bool) -> float:
+        """Add a curve through each V that none has passed, or if `thorough` any new one. Returns where it was lost."""
+        lost, unanswered = math.inf, []
+        for guess in self.guesses(m):
+            if (known := self._covered(guess, curves)) and not (thorough or guess["alpha"]):
+                continue
+            if not isinstance(state := self._start(guess), dict):
+                unanswered.append((guess, state))
+            elif not any(self._leads_to(point, state) for point in known):
+                (tighter, one), (wider, other) = (self._stretch(state, way) for way in (-1, 1))
+                curves.append([*tighter[:0:-1], *wider])
+                lost = min(lost, one, other)
+        return min([lost, *(reached for guess, reached in unanswered if not self._covered(guess, curves))])
 
     def _leads_to(self, point: State, state: State) -> bool:
         """Whether a state is on the curve of a point nearby."""

@@ -36,8 +36,8 @@ class Groups(Clusters):
         self.y, self.groups = y, groups
         self.replicas = self.hierarchy = TwoPulls(self.sides)
 
-    def guesses(self) -> Iterator[State]:
-        for ratio, state in product(_RATIOS, list(super().guesses())):
+    def guesses(self, m: float) -> Iterator[State]:
+        for ratio, state in product(_RATIOS, list(super().guesses(m))):
             if (apart := (1 + ratio) * state["V"]) < 0.8 * self.sides.variance:
                 outer = self.pull_for(apart, self.groups) / self.y**2  # a group moves as one, in y times the field
                 inner = max(self.pull_for(state["V"], self.y) - self.y * outer, outer)

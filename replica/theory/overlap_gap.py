@@ -94,7 +94,7 @@ class OverlapGap:
             if any(point["m1"] < 2 and load(point) <= least for curve in survey.curves for point in curve):
                 ladder = [2]  # the fewest there can be, so that what lies below it does not count
                 self.scanned.clear()
-        if not self.sides.hard or self.sides.rugged or self.groups > 1:
+        if not self.sides.hard or self.sides.uneven or self.groups > 1:
             most = 10 if self.groups > 1 else 200 * max(1.0, 1 / self.equilibrium.parameters["beta"])
             ladder = [2 * 4**power for power in range(math.ceil(math.log(most / 2, 4)))]
         for y in ladder:

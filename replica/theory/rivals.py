@@ -1,4 +1,4 @@
-"""The RS states that the branch from α = 0 does not reach before it folds. One can take over in a first-order transition.
+"""The RS states that the branch from α = 0 does not reach before it folds. One can take over, by a jump.
 
 They are a student close to its teacher, and, where a small norm eases the constraint, a state of small weights.
 """

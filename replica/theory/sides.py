@@ -104,11 +104,6 @@ class Sides:
         return self.step > 1.01 * self.least_step
 
     @cached_property
-    def rugged(self) -> bool:
-        """Whether clusters of one size can come in several kinds: by their norm, or by the steps that they span."""
-        return self.uneven or self.favours_small
-
-    @cached_property
     def mirrored(self) -> bool:
         """Whether W and −W are alike, so that typical solutions have q_0 = 0."""
         lopsided = np.abs(self.levels[0] + self.levels[0, ::-1]).max() > 1e-14 * self.range

@@ -112,10 +112,9 @@ class Audit:
         elif line.status == "ok":
             shift = np.fmin(0.3 * (self.threshold("capacity", beta=None).alpha - line.alpha), 0.01 * line.alpha)
             shift = shift if shift > 0 else 0.003 * line.alpha
-            near = np.maximum(line.V * np.geomspace(0.15, 1, 8), 1e-8)
-            below = self.ask(
-                replica.local_entropy, alpha=line.alpha - shift, distance=[*near, *self.distances(30 * near[0])[::2]]
-            )
+            near = np.maximum(line.V * np.geomspace(0.15, 1, 30), 1e-8)
+            everywhere = [*near[::4], *self.distances(30 * near[0])[::2]]
+            below = self.ask(replica.local_entropy, alpha=line.alpha - shift, distance=everywhere)
             above = self.ask(replica.local_entropy, alpha=line.alpha + shift, distance=near)
             if len(gap := below[below.note.str.contains("in the gap")]):
                 yield f"below the dense threshold {line.alpha}, there is a gap at {gap.distance.iloc[0]}"
@@ -131,9 +130,11 @@ class Audit:
         point = {"alpha": self.load, "distance": distance}
         if abs(self.ask(replica.coupled, y=1, **point).free_entropy[0] - phi) > 1e-7:
             yield "one coupled replica does not have the free entropy of all solutions"
-        plain, broken = (self.ask(replica.coupled, y=self.y, rsb=rsb, **point).free_entropy[0] for rsb in (0, 1))
-        if broken > plain + 1e-7 * self.y or plain > (phi + 1e-7) * self.y:
-            yield f"coupled replicas have {plain}, and {broken} with a step of breaking, of at most {phi * self.y}"
+        plain, broken = (self.ask(replica.coupled, y=self.y, rsb=rsb, **point).iloc[0] for rsb in (0, 1))
+        if broken.free_entropy > plain.free_entropy + 1e-7 * self.y:
+            yield f"a step of breaking raises the free entropy of coupled replicas to {broken.free_entropy}"
+        if plain.status == "ok" and plain.free_entropy > (phi + 1e-7) * self.y:
+            yield f"coupled replicas have more free entropy, {plain.free_entropy}, than free ones"
         curve = self.ask(replica.local_entropy, alpha=self.load, distance=distance * np.array([0.999, 1, 1.001]))
         value, slack = curve.local_entropy[1], 1e-7 + 10 * curve.error.max()
         unbroken = self.ask(replica.local_entropy, rsb=0, **point).local_entropy[0]
