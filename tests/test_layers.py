@@ -9,7 +9,20 @@ from pathlib import Path
 import replica
 
 PACKAGE = Path(replica.__file__).parent
-LAYERS = ["errors", "numerics", "models", "theory", "simulate", "plot", "gallery", "cli", "__main__"]
+LAYERS = [
+    "errors",
+    "writing",
+    "stopping",
+    "processes",
+    "numerics",
+    "models",
+    "theory",
+    "simulate",
+    "plot",
+    "gallery",
+    "cli",
+    "__main__",
+]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts): path
     for path in PACKAGE.rglob("*.py")

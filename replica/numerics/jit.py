@@ -1,43 +1,22 @@
 """How the inner loops are compiled."""
 
 import contextlib
-import hashlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+from replica.errors import InputError
+from replica.numerics.cache import Cache
 
 # Lets sums be reordered, and so vectorised, but keeps infinities and NaN.
 VECTORISE = {"reassoc", "contract", "nsz", "arcp"}
 
-
-@cache
-def _digest(folder: Path) -> str:
-    """A fingerprint of the compiled sources that a function in `folder` can call."""
-    package = Path(__file__).parents[1]
-    homes = {folder.relative_to(package).parts[0], "numerics", "models"}
-    sources = (path.read_bytes() for home in sorted(homes) for path in sorted((package / home).rglob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"numerics.jit import" in text)).hexdigest()
-
-
-class _Cache(FunctionCache):
-    """numba watches only the file that defines a function; this also notices a change in the files that it calls."""
-
-    def _index_key(self, *arguments: Any) -> Any:
-        return super()._index_key(*arguments), _digest(Path(self._py_func.__code__.co_filename).parent)
-
-    def load_overload(self, *arguments: Any) -> Any:
-        try:
-            return super().load_overload(*arguments)
-        except (ImportError, AttributeError):  # another version left it, and it names a class that has since moved
-            self.flush()
-            return None
+if numba.config.DISABLE_JIT:
+    raise InputError(None, "NUMBA_DISABLE_JIT is set, but the inner loops use vectors that only compiled code has")
 
 
 def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
@@ -46,7 +25,7 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
         return lambda decorated: jit(decorated, **options)
     compiled = numba.njit(function, **{"error_model": "numpy", "nogil": True} | options)
     with contextlib.suppress(RuntimeError):  # neither the installation nor the home directory is writable
-        compiled._cache = _Cache(function)
+        compiled._cache = Cache(function)
     return compiled
 
 
