@@ -96,7 +96,7 @@ def plan(model: Models, algorithm: Any, n: Numbers, alpha: Numbers, samples: int
         raise InputError(None, f"an experiment has at most {MAX_RUNS:,} runs, not {count:,}")
     tasks = []
     for ensemble in ensembles:
-        names = listed("algorithm", [choose(ensemble, name) for name in asked])
+        names = listed("algorithm", [choose(ensemble, ensemble.default_algorithm if a is None else a) for a in asked])
         given = check_options(names, **options)
         for name, size, density in product(names, sizes, alphas):
             m = factor_count(size, density)

@@ -30,12 +30,12 @@ class Schedule:
     growth: float = 2.0
     damping: float = 0.0
 
-    def attempts(self, effort: float) -> Iterator[Array]:
-        """The ramp of each attempt. The last takes whatever would be too little for another."""
+    def attempts(self, effort: float) -> Iterator[int]:
+        """The length of each attempt. The last takes whatever would be too little for another."""
         left, length = max(round(self.budget * effort), 1), float(self.first)
         while left > 0:
             steps = left if left < length * (1 + self.growth) else round(length)
-            yield self.ramp(steps)
+            yield steps
             left -= steps
             length *= self.growth
 
@@ -63,7 +63,8 @@ class Problem(Protocol):
     """One instance: N variables, and factors that must all be satisfied."""
 
     @property
-    def default_algorithm(self) -> str: ...
+    def default_algorithms(self) -> tuple[str, ...]:
+        """Those that `solve` tries by default, where they take this problem, the usually fastest first."""
 
     @property
     def n(self) -> int: ...

@@ -1,7 +1,7 @@
 """The book-keeping that every algorithm shares: its attempts, its count of steps, and its best weights so far."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ class Search:
     schedule: Schedule
     effort: float
     rng: np.random.Generator
+    lengths: Iterable[int] = ()  # of the attempts to make now
     iterations: int = 0
     weights: Array | None = None
     errors: float = math.inf
@@ -23,9 +24,9 @@ class Search:
     _next_look: int = 0
 
     def attempts(self) -> Iterator[Array]:
-        """The ramp of each attempt, until one finds a solution or the effort is spent."""
-        for ramp in self.schedule.attempts(self.effort):
-            yield ramp
+        """The ramp of each attempt, until one finds a solution or none is left."""
+        for length in self.lengths:
+            yield self.schedule.ramp(length)
             if self.errors == 0:
                 return
 

@@ -1,10 +1,12 @@
 """One way to run any algorithm on any problem, and the one kind of result."""
 
+import heapq
 import inspect
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from numba.core import event
 from replica.errors import InputError, number, one_of, whole
 from replica.simulate.algorithms import bp, edmc, exact, fbp, online, rbp, rsa, rsgd, sa, stochastic
 from replica.simulate.limits import generator
+from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import LOSSES, Array, Ensemble, Problem, Seed
 from replica.simulate.search import Search
 
@@ -30,14 +33,17 @@ ALGORITHMS: dict[str, Callable[..., None]] = {
     "exact": exact.run,
 }
 OPTIONS = {name: tuple(inspect.signature(run).parameters)[2:] for name, run in ALGORITHMS.items()}
+LAG = 10  # by default, an algorithm takes this many steps for each of the next one's, until its budget is spent
+ENUMERATION = 1 / 64  # the share of its effort that exact has when they all fail: about a second
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """weights: a solution, or else the best weights seen.
+    """algorithm: the one that found the weights.
+    weights: a solution, or else the best weights seen.
     errors: the patterns or clauses that they get wrong, by the problem's own exact check.
-    iterations: sweeps or epochs, over all attempts; Monte Carlo steps for edmc, and configurations for exact.
-    seconds: the algorithm's own time, without compilation.
+    iterations: its sweeps or epochs, over all attempts; Monte Carlo steps for edmc, and configurations for exact.
+    seconds: the time of all the algorithms that ran, without compilation.
     measures: whatever else was measured, such as entropy, threshold or generalization_error.
     """
 
@@ -69,9 +75,9 @@ class _Compilation(event.TimingListener):
             super().notify(happening)
 
 
-def choose(subject: Problem | Ensemble, algorithm: str | None) -> str:
+def choose(subject: Problem | Ensemble, algorithm: str) -> str:
     """The name of the algorithm to run, if it exists and takes `subject`."""
-    name = subject.default_algorithm if algorithm is None else str(algorithm).strip().lower()
+    name = str(algorithm).strip().lower()
     if reason := subject.refusal(one_of("algorithm", name, ALGORITHMS)):
         raise InputError("algorithm", reason)
     return name
@@ -92,6 +98,34 @@ def check_options(
     return options | {"effort": number("effort", effort, 0, 1e4, ends="(]")}
 
 
+def _alone(name: str, search: Search, **options: Any) -> tuple[str, Search]:
+    search.lengths = search.schedule.attempts(search.effort)
+    ALGORITHMS[name](search.problem, search, **options)
+    return name, search
+
+
+def _in_turns(problem: Problem, effort: float, rng: np.random.Generator) -> tuple[str, Search]:
+    """The default: the problem's algorithms take turns, an attempt at a time. Returns the one that did best."""
+    names = [name for name in problem.default_algorithms if not problem.refusal(name)]
+    searches = {name: Search(problem, problem.schedule(name), effort, rng) for name in names}
+
+    def turns(rank: int, name: str) -> Iterator[tuple[int, str, int]]:
+        due = 0
+        for length in searches[name].schedule.attempts(effort):
+            due += length * LAG**rank
+            yield due, name, length
+
+    for _, name, length in heapq.merge(*starmap(turns, enumerate(names))):
+        search = searches[name]
+        search.lengths = [length]
+        ALGORITHMS[name](problem, search)
+        if search.errors == 0:
+            return name, search
+    if isinstance(problem, Patterns) and problem.n <= exact.largest(problem.model, problem.m, effort * ENUMERATION):
+        return _alone("exact", Search(problem, problem.schedule("exact"), effort, rng))
+    return min(searches.items(), key=lambda item: item[1].errors)
+
+
 def solve(
     problem: Problem,
     algorithm: str | None = None,
@@ -103,19 +137,23 @@ def solve(
 ) -> Result:
     """Look for weights that satisfy `problem`, with ever slower attempts.
 
-    algorithm: by default the fastest reliable one, which for patterns is rbp.
+    algorithm: by default several take turns: for patterns rbp, sa and rsa, and then exact if N is small enough; for a
+        formula fbp and sa. The result names the one that succeeded.
     effort: multiplies the number of steps allowed before giving up. An easy problem is solved no more slowly.
     loss: the energy of sa and rsa: "cross-entropy" (sa's default), "linear" (rsa's) or "errors".
     replicas: y, for rsa and rsgd.
     """
     if not hasattr(problem, "schedule"):
         raise InputError(None, "solve needs a problem, such as Patterns.of(inputs, labels) or read_patterns(path)")
-    name = choose(problem, algorithm)
+    name = choose(problem, problem.default_algorithms[0] if algorithm is None else algorithm)
     options = check_options([name], effort, loss, replicas)
-    search = Search(problem, problem.schedule(name, loss), options.pop("effort"), generator(rng))
+    effort, rng = options.pop("effort"), generator(rng)
     with event.install_listener("numba:compiler_lock", _Compilation()) as compilation:
         start = time.perf_counter()
-        ALGORITHMS[name](problem, search, **options)
+        if algorithm is None:
+            name, search = _in_turns(problem, effort, rng)
+        else:
+            name, search = _alone(name, Search(problem, problem.schedule(name, loss), effort, rng), **options)
         seconds = time.perf_counter() - start - (compilation.duration if compilation.done else 0.0)
     assert search.weights is not None
     weights = search.weights.astype(float if (search.weights % 1).any() else np.int64)

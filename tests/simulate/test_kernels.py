@@ -50,6 +50,6 @@ def test_softplus_and_log(x):
 @quick
 @given(st.integers(1, 500), st.integers(1, 5000), st.floats(1e-6, 10))
 def test_attempts_grow_and_spend_exactly_the_budget(first, budget, effort):
-    lengths = [len(ramp) for ramp in Schedule(np.zeros, first, budget).attempts(effort)]
+    lengths = list(Schedule(np.zeros, first, budget).attempts(effort))
     assert sum(lengths) == max(round(budget * effort), 1)
     assert lengths == sorted(lengths)

@@ -36,11 +36,15 @@ class Walk(NamedTuple):
     tally: Array
 
 
-def check_size(model: Perceptron, n: int, m: int, effort: float) -> None:
+def largest(model: Perceptron, m: int, effort: float) -> int:
+    """The largest N that `effort` allows."""
     free = model.input_level is not None and model.mean_weight is None
     cost = (m + 4 * LANES) * (m if free else 1)
-    if n * math.log(len(model.alphabet)) + math.log(cost) > math.log(MAX_WORK * effort):
-        most = max(int(math.log(MAX_WORK * effort / cost, len(model.alphabet))), 0)
+    return max(int(math.log2(MAX_WORK * effort / cost) / math.log2(len(model.alphabet))), 0)
+
+
+def check_size(model: Perceptron, n: int, m: int, effort: float) -> None:
+    if n > (most := largest(model, m, effort)):
         raise InputError(None, f"exact cannot list {len(model.alphabet)}^{n} configurations; here N is at most {most}")
 
 

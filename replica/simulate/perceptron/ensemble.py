@@ -21,7 +21,7 @@ class RandomPatterns:
 
     model: Perceptron
 
-    default_algorithm = Patterns.default_algorithm
+    default_algorithm = Patterns.default_algorithms[0]
 
     def __post_init__(self) -> None:
         patterns.check_model(self.model)

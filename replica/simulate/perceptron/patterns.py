@@ -48,7 +48,8 @@ def check_model(model: Perceptron) -> None:
 class Patterns(Instance):
     """A problem for `solve`. Make one with `Patterns.of`, `random_patterns` or `read_patterns`."""
 
-    default_algorithm = "rbp"
+    # BP takes the inputs as independent and centred, and real data are neither. Annealing assumes nothing.
+    default_algorithms = ("rbp", "sa", "rsa")
 
     @classmethod
     def of(cls, inputs: ArrayLike, labels: ArrayLike | None = None, model: Perceptron | None = None) -> "Patterns":

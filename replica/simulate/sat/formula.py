@@ -42,7 +42,7 @@ class Formula:
     literals: Array
     starts: Array
 
-    default_algorithm = "fbp"
+    default_algorithms = ("fbp", "sa")  # annealing does better on small structured formulas
 
     @staticmethod
     def of(clauses: Iterable[Iterable[int]], n: int | None = None) -> "Formula":
@@ -106,7 +106,7 @@ class KSat:
 
     k: int
 
-    default_algorithm = Formula.default_algorithm
+    default_algorithm = Formula.default_algorithms[0]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "k", whole("k", self.k, 2, 20))
