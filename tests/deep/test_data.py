@@ -28,6 +28,7 @@ def npz(**arrays):
 
 def read(folder, files):
     for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     return read_examples(folder)
 
@@ -37,6 +38,11 @@ FORMS = {
     "gzipped": {f"{IMAGES}.gz": gzip.compress(idx(X)), f"{LABELS}.gz": gzip.compress(idx(Y))},
     "unpacked by a browser": {f"{IMAGES}.gz": idx(X), f"{LABELS}.gz": idx(Y)},
     "both": {IMAGES: idx(X), f"{IMAGES}.gz": gzip.compress(idx(X)), LABELS: idx(Y)},
+    "a twin with another name": {"t10k-images.idx3-ubyte": idx(X), f"{IMAGES}.XZ": b"", LABELS: idx(Y)},
+    "torchvision's data set": {f"raw/{IMAGES}": idx(X), f"raw/{IMAGES}.gz": b"", f"raw/{LABELS}": idx(Y)},
+    "torchvision's root": {f"MNIST/raw/{IMAGES}": idx(X), f"MNIST/raw/{LABELS}": idx(Y)},
+    "qmnist": {IMAGES: idx(X), "test-labels-idx2-int": idx((Y[:, None] + 50 * np.arange(8)).astype(">i4"), 0x0C)},
+    "one-hot, as wide as qmnist": {IMAGES: idx(X), LABELS: idx(np.eye(8, dtype=np.uint8)[Y])},
     "dots and capitals": {"T10K-Images.idx3-ubyte": idx(X), "t10k-labels.idx1-ubyte": idx(Y)},
     "emnist": {"emnist-digits-test-images-idx3-ubyte": idx(X), "emnist-digits-test-labels-idx1-ubyte": idx(Y)},
     "wide types": {IMAGES: idx(X.astype(">f4"), 0x0D), LABELS: idx(Y.astype(">i4"), 0x0C)},
@@ -66,6 +72,7 @@ def test_every_form_gives_the_same_examples(tmp_path, form):
         ({IMAGES: idx(Y), LABELS: idx(X)}, "one row or image for each example"),
         ({IMAGES: idx(X), LABELS: idx(Y[:3])}, "4 inputs, but labels of shape"),
         ({IMAGES: idx(X), f"fashion-{IMAGES}": idx(X)}, "has both"),
+        ({f"MNIST/raw/{IMAGES}": idx(X), f"KMNIST/raw/{LABELS}": idx(Y)}, "has both"),
         ({"a.npz": b"", "b.npz": b""}, "has both"),
         ({"a.npz": npz(x_test=X)}, "no array y_test"),
         ({"a.npz": npz(x_test=X, y_test=Y)[:-30]}, "not a whole .npz"),
@@ -92,7 +99,7 @@ def test_a_damaged_idx_file_is_refused_or_read_as_it_stands(folder, at, cut, pat
     try:
         assert idx(read_idx(path), content[2]) == content
     except InputError as error:
-        assert str(error).startswith(str(path))
+        assert str(path) in str(error)
 
 
 @quick

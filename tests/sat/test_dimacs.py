@@ -42,6 +42,8 @@ FORMS = {
     "old mac": b"c title\r" + CLEAN.replace(b"\n", b"\r"),
     "capitals and plus signs": b"C\n" + CLEAN.upper().replace(b" 3", b" +3"),
     "satlib": CLEAN + b"%\n0\n\n",
+    "a lone zero at the end": CLEAN + b"0\n",
+    "the header twice": b"p cnf 5  4\nc again\n" + CLEAN,
     "no last zero": CLEAN[:-3] + b"\n",
     "gzip": gzip.compress(CLEAN),
     "bzip2": bz2.compress(CLEAN),
@@ -67,7 +69,9 @@ def test_every_form_gives_the_same_formula(saved, form):
         (b"p cnf 2 1\n1 2.0 0\n", "line 2: '2.0' is not"),
         (b"p cnf 2 1\n1-2 0\n", "line 2: '1-2' is not"),
         (b"p cnf 2 1\n1 -0\n", "line 2: '-0' is not"),
-        (b"p cnf 2 1\np cnf 2 1\n1 0\n", "line 2: 'p' is not"),
+        (b"p cnf 2 1\np cnf 3 1\n1 0\n", "line 2: this header differs"),
+        (b"p cnf 2 2\n1 0\np cnf 2 2\n2 0\n", "line 3: 'p' is not"),
+        (b"p cnf 2 1\n0\n1 0\n", "line 3: the header promises 1 clauses"),
         (b"p cnf 2 2\n1 0\nc\n2 -3 0\n", "line 4: the literal '-3' is beyond the header's 2"),
         (b"p cnf 2 1\n4294967297 0\n", "line 2: the literal '4294967297' is beyond"),
         (b"c\np cnf 2 999999999999\n1 0\n", "line 2: the header promises 999999999999 clauses, and the file has 1"),
@@ -110,7 +114,8 @@ def test_a_damaged_body_is_refused_or_read_as_it_stands(saved, at, cut, patch):
     assert (formula.n, formula.m) == (5, 4)
     if not set(patch) & set(b"cC%"):
         numbers = [int(word) for word in content.split()[4:]]
-        assert [literal for clause in clauses_of(formula) for literal in (*clause, 0)] in (numbers, [*numbers, 0])
+        read = [literal for clause in clauses_of(formula) for literal in (*clause, 0)]
+        assert numbers in (read, read[:-1], [*read, 0])
 
 
 def answer(capsys, path, *options):

@@ -4,7 +4,7 @@ import math
 import re
 import struct
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,8 @@ LARGEST_INPUT = 1e15  # its square must fit a float32
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 SPLITS = {"train": {"train", "training"}, "test": {"test", "testing", "t10k"}}
 KINDS = {"inputs": {"x", "images", "imgs", "inputs", "data"}, "labels": {"y", "labels", "targets"}}
+PACKED = {"gz", "bz2", "xz"}
+QMNIST_COLUMNS = 8  # of its labels: the class, and then the writer and the like
 USUAL_NAMES = {
     ("train", "inputs"): ("train-images-idx3-ubyte", "x_train"),
     ("train", "labels"): ("train-labels-idx1-ubyte", "y_train"),
@@ -87,6 +89,8 @@ def read_npz(path: str | Path) -> dict[str, Array]:
             if sum(member.file_size for member in archive.infolist()) <= MAX_BYTES:
                 names = [name for name in archive.namelist() if name.endswith(".npy")]
                 return {name[:-4]: np.lib.format.read_array(archive.open(name), allow_pickle=False) for name in names}
+    except MemoryError:
+        raise
     except Exception as error:  # zipfile, its decompressors and NumPy's header parser each raise their own kinds
         if cause := getattr(error, "strerror", None):
             raise InputError(None, f"cannot read {path}: {cause}") from None
@@ -98,37 +102,54 @@ def read_npz(path: str | Path) -> dict[str, Array]:
 
 
 def _find(names: Iterable[str], split: str, kind: str, place: Path) -> str | None:
-    """The one name that has a word for `split` and a word for `kind`. Of a file and its gzipped copy, the file."""
-    found = sorted(
-        name
-        for name in names
-        if (words := set(re.split(r"[\W_]+", name.lower()))) & SPLITS[split] and words & KINDS[kind]
-    )
-    found = [name for name in found if not (name.endswith(".gz") and name[:-3] in found)]
+    """The one name that has a word for `split` and a word for `kind`. Of a file and its packed twin, the file."""
+    split_up = {name: re.split(r"[\W_]+", name.lower()) for name in names}
+    named = {name: words for name, words in split_up.items() if {*words} & SPLITS[split] and {*words} & KINDS[kind]}
+    found = sorted(name for name, words in named.items() if words[-1] not in PACKED or words[:-1] not in named.values())
     if len(found) > 1:
         raise InputError(None, f"{place} has both {found[0]} and {found[1]} for the {split} {kind}; keep one there")
     return found[0] if found else None
 
 
+def data_files(path: str | Path) -> list[Path]:
+    """The IDX files of the data set at `path`, or else the .npz files that it may be.
+
+    torchvision keeps the IDX files in ROOT/NAME/raw, and `path` may be any of those three folders.
+    """
+    if not (place := Path(path)).is_dir():
+        return [place]
+    for pattern in ("[!.]*", "raw/[!.]*", "*/raw/[!.]*"):
+        files = sorted(file for file in place.glob(pattern) if file.is_file())
+        idx = [file for file in files if re.search(r"idx\d|ubyte", file.name.lower())]
+        if found := idx or [file for file in files if file.suffix.lower() == ".npz"]:
+            if (other := found[-1].parent) != found[0].parent:
+                raise InputError(None, f"{place} has both {found[0].parent} and {other}; name the one to read")
+            return found
+    return []
+
+
+def _idx_labels(path: Path) -> Array:
+    labels = read_idx(path)
+    return labels[:, 0] if labels.shape[1:] == (QMNIST_COLUMNS,) and labels.max() > 1 else labels  # and not one-hot
+
+
 def read_examples(path: str | Path, split: str = "test", *, labelled: bool = True) -> Examples:
     """The "train" or "test" examples at `path`: a folder of IDX files, an .npz file, or a folder with one .npz file."""
     one_of("split", split, SPLITS)
-    place, sources = Path(path), dict[str, Any]()
-    if place.is_dir():
-        files = [file for file in place.glob("[!.]*") if file.is_file()]
-        sources = {file.name: file for file in files if re.search(r"idx\d|ubyte", file.name.lower())}
-        archives = sorted(file for file in files if file.suffix.lower() == ".npz")
-        if not sources and len(archives) > 1:
-            raise InputError(None, f"{place} has both {archives[0].name} and {archives[1].name}; name the one to read")
-        place = archives[0] if archives and not sources else place
-    elif place.suffix.lower() != ".npz" and place.exists():
+    place, files = Path(path), data_files(path)
+    if place.is_file() and place.suffix.lower() != ".npz":
         raise InputError(None, f"{place} is neither a folder of IDX files nor an .npz file")
-    if not (folder := place.is_dir()):
-        sources = read_npz(place)
+    if folder := place.is_dir() and not any(file.suffix.lower() == ".npz" for file in files):
+        sources: dict[str, Any] = {file.name: file for file in files}
+    elif len(files) > 1:
+        raise InputError(None, f"{place} has both {files[0].name} and {files[1].name}; name the one to read")
+    else:
+        sources = read_npz(place := files[0])
     arrays = []
     for kind in KINDS:
         if name := _find(sources, split, kind, place):
-            arrays.append(read_idx(sources[name]) if folder else sources[name])
+            read: Callable[[Any], Array] = read_idx if kind == "inputs" else _idx_labels
+            arrays.append(read(sources[name]) if folder else sources[name])
         elif labelled or kind == "inputs":
             usual = USUAL_NAMES[split, kind]
             raise InputError(None, f"{place} has no {f'file {usual[0]}[.gz]' if folder else f'array {usual[1]}'}")

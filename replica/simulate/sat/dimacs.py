@@ -12,6 +12,7 @@ from replica.simulate.files import read_bytes
 from replica.simulate.limits import check_memory
 from replica.simulate.problem import Array
 from replica.simulate.sat.formula import MAX_LITERALS, MAX_VARIABLES, Formula, memory
+from replica.writing import replacing
 
 MAX_BYTES = 2e9
 HEADER = re.compile(rb"p[ \t]+cnf[ \t]+(\d{1,18})[ \t]+(\d{1,18})(?=[ \t]*(?:\n|$)|[ \t]+c\b)", re.IGNORECASE)
@@ -72,6 +73,7 @@ class _Reader:
         return repr(what.findall(self.raw[at : at + 40])[0].decode(errors="replace"))
 
     def header(self) -> re.Match[bytes]:
+        """The last of the headers above the clauses, which must all agree."""
         at = self.scan(0, 0)[1]
         if b"\0" in self.raw[at : at + 40]:
             raise InputError(None, f"{self.path} is not plain text; save it as ASCII or UTF-8")
@@ -80,6 +82,10 @@ class _Reader:
             raise self.fault(at, f"expected the header 'p cnf VARIABLES CLAUSES' or a comment 'c ...', not {found}")
         if int(header[1]) > MAX_VARIABLES:
             raise self.fault(at, f"{int(header[1]):,} variables, and the limit is {MAX_VARIABLES:,}")
+        while again := HEADER.match(self.raw, self.scan(header.end(), 0)[1]):
+            if [*map(int, again.groups())] != [*map(int, header.groups())]:
+                raise self.fault(again.start(), f"this header differs from the one above, {header[0].decode()!r}")
+            header = again
         return header
 
     def body(self, at: int) -> Array:
@@ -106,6 +112,8 @@ class _Reader:
             at = self.scan(header.end(), int(beyond[0]))[1]
             raise self.fault(at, f"the literal {self.quote(at)} is beyond the header's {n} variables")
         ends = np.flatnonzero(numbers == 0)
+        if len(ends) == m + 1 and not numbers[-2:].any():  # a lone 0 after all the clauses, as in some of SATLIB
+            numbers, ends = numbers[:-1], ends[:-1]
         if len(ends) != m:
             at = header.start() if len(ends) < m else self.scan(header.end(), int(ends[m - 1]) + 1 if m else 0)[1]
             raise self.fault(at, f"the header promises {m} clauses, and the file has {len(ends)}")
@@ -114,13 +122,13 @@ class _Reader:
 
 
 def read_dimacs(path: str | Path) -> Formula:
-    """The formula in a DIMACS CNF file, which may be compressed. Any fault is reported with its line."""
+    """The formula in a DIMACS CNF file, which may be compressed, or "-" for stdin. A fault is given its line."""
     return _Reader(path).formula()
 
 
 def write_dimacs(formula: Formula, path: str | Path) -> None:
     """Save `formula` for another solver, one clause a line."""
     numbers = np.insert(formula.literals, formula.starts[1:], 0).tolist()
-    with open(path, "w", encoding="ascii", newline="") as file:
-        file.write(f"p cnf {formula.n} {formula.m}\n")
-        file.writelines(f"{number} " if number else "0\n" for number in numbers)
+    with replacing(Path(path)) as file:
+        file.write(b"p cnf %d %d\n" % (formula.n, formula.m))
+        file.writelines(b"%d " % number if number else b"0\n" for number in numbers)
