@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from replica.cli.options import take_models
-from replica.cli.output import emit, save_plot
+from replica.cli.output import claim_outputs, emit, emit_unfinished, save_plot
 from replica.errors import InputError
 
 
@@ -32,6 +32,7 @@ def _announce_compilation() -> None:
 
 def answer(question: str, format_: str | None, out: Path | None, plot: Path | None, **settings: Any) -> int:
     """Put the question to the library, and print, save and draw its rows."""
+    claim_outputs()
     models = take_models(settings)
     if question == "phase_diagram" and len(models) > 1:
         raise InputError("values", "a phase diagram varies only what --over names, so give its values here")
@@ -40,11 +41,11 @@ def answer(question: str, format_: str | None, out: Path | None, plot: Path | No
     _announce_compilation()
     given = {name: value for name, value in settings.items() if value is not None}
     planned = getattr(api, question).plan(model=models if len(models) > 1 else models[0], progress=True, **given)
-    found, columns, complete = planned.run()
+    found, columns, stop = planned.run()
+    if stop:
+        emit_unfinished(stop, found, format_, out, columns)
+        raise stop
     emit(found, format_, out, columns)
-    if not complete:
-        click.echo(f"replica: interrupted; the first {len(found)} rows are kept", err=True)
-        return 130
     if plot:
         from replica.plot import theory
 

@@ -1,7 +1,6 @@
 """Options that several commands share: numeric grids, the model, and the output."""
 
 import math
-import os
 from collections.abc import Callable
 from dataclasses import fields
 from itertools import product
@@ -14,6 +13,7 @@ import numpy as np
 from replica.cli.output import FORMATS
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
+from replica.writing import check_writable
 
 MAX_POINTS = 1_000_000
 PLOT_SUFFIXES = (".png", ".pdf", ".svg")
@@ -86,14 +86,7 @@ class Writable(click.ParamType):
         path, option = Path(value), param.name if param else None
         if self.suffixes and path.suffix.lower() not in self.suffixes:
             raise InputError(option, f"{value} must end in {', '.join(self.suffixes)}")
-        try:
-            existed = os.path.lexists(path)
-            with path.open("a"):
-                pass
-            if not existed:
-                path.unlink()
-        except OSError as error:
-            raise InputError(option, f"cannot write {value}: {error.strerror}") from None
+        check_writable(path, option)
         return path
 
 
@@ -151,12 +144,6 @@ output_options = options(
     click.option("--out", type=Writable(), help="Save the rows to this file instead of printing them."),
     click.option("--plot", type=Writable(*PLOT_SUFFIXES), help="Draw the rows into this .png, .pdf or .svg file."),
 )
-
-
-def protect(option: str, path: Path | None, *others: Path | None) -> None:
-    """Refuse to write to `path` if the command reads or writes it as one of `others`."""
-    if path and not path.is_char_device() and any(other and other.resolve() == path.resolve() for other in others):
-        raise InputError(option, f"{path} is already in use by this command, and would be overwritten")
 
 
 def take_models(settings: dict[str, Any]) -> list[Perceptron]:

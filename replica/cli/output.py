@@ -1,8 +1,10 @@
-"""Rows to text: a readable table, CSV or JSON, on stdout or in a file. And plots to files."""
+"""Where a command's results go: rows as a table, CSV or JSON, on stdout or in a file, and plots in files."""
 
 import csv
+import io
 import json
 import math
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,33 +12,82 @@ from typing import Any, TextIO
 
 import click
 
-from replica import __version__
+from replica import __version__, writing
 from replica.errors import InputError
 
 Row = Mapping[str, Any]
+OUTPUTS = ("weights_out", "out", "plot")  # the options that name a file to replace
+
+
+def _same(path: Path, other: Path | str) -> bool:
+    """Whether they name one file, which need not exist yet. The text "-" is standard input."""
+    if other == "-":
+        return path.exists() and os.path.samestat(path.stat(), os.stat(0))
+    return path.resolve() == Path(other).resolve() or (path.exists() and os.path.exists(other) and path.samefile(other))
+
+
+def claim_outputs(*inputs: Path | str | None, own: str | None = None, resumable: bool = False) -> None:
+    """Keep the running command's files from other runs until it ends, and refuse any that it must not replace.
+
+    inputs: the other files that it uses.
+    own: the kind of costly results that it writes itself, and so may replace.
+    resumable: its --out has a record of its own, which decides.
+    """
+    context, used = click.get_current_context(), [path for path in inputs if path]
+    for option in OUTPUTS:
+        if (path := context.params.get(option)) and not writing.is_stream(path):
+            if any(_same(path, other) for other in used):
+                raise InputError(option, f"{path} is already in use by this command, and would be overwritten")
+            context.with_resource(writing.locked(path, option))
+            if not (resumable and option == "out"):
+                writing.check_replaceable(path, option, own)
+            used.append(path)
+
+
+def render(rows: Sequence[Row], format_: str | None, out: Path | None, columns: Sequence[str] = ()) -> str:
+    """`rows` as text for `out`, or for stdout. A missing value (None or NaN) is an empty cell, or null."""
+    columns = columns or list(dict.fromkeys(column for row in rows for column in row))
+    usual = "table" if out is None else "json" if out.suffix.lower() == ".json" else "csv"
+    FORMATS[format_ or usual](rows, columns, text := io.StringIO())
+    return text.getvalue()
+
+
+def deliver(text: str, path: Path | None, option: str) -> None:
+    """Save `text`, or print it if there is no `path` or it can be saved nowhere."""
+    if path is None:
+        sys.stdout.write(text)
+        return
+    try:
+        writing.write(path, text.encode(), option)
+    except InputError as error:
+        if not isinstance(error, writing.Held):
+            sys.stdout.write(text)
+            error.add_note("its contents went to stdout")
+        raise
 
 
 def emit(rows: Sequence[Row], format_: str | None, out: Path | None, columns: Sequence[str] = ()) -> None:
-    """Write `rows` to `out`, or to stdout. A missing value (None or NaN) is an empty cell, or null."""
-    columns = columns or list(dict.fromkeys(column for row in rows for column in row))
-    if out is None:
-        FORMATS[format_ or "table"](rows, columns, sys.stdout)
-        return
-    try:
-        with out.open("w", encoding="utf-8", newline="") as file:
-            FORMATS[format_ or ("json" if out.suffix.lower() == ".json" else "csv")](rows, columns, file)
-    except OSError as error:
-        FORMATS[format_ or "csv"](rows, columns, sys.stdout)
-        raise InputError("out", f"cannot write {out}: {error.strerror}; the rows went to stdout") from None
+    deliver(render(rows, format_, out, columns), out, "out")
+
+
+def spare(path: Path | None) -> Path | None:
+    """Where an unfinished result goes: to `path`, or beside it if something is there already."""
+    return writing.beside(path, "partial") if path and writing.occupied(path) else path
+
+
+def emit_unfinished(
+    stop: BaseException, rows: Sequence[Row], format_: str | None, out: Path | None, columns: Sequence[str] = ()
+) -> None:
+    """Keep the rows of a run that `stop` cut short, and add to its message where they are."""
+    if rows:
+        emit(rows, format_, place := spare(out), columns)
+        stop.add_note(f"the finished rows ({len(rows)}) are {f'in {place}' if place else 'printed'}")
 
 
 def save_plot(ax: Any, path: Path) -> None:
     from replica.plot.style import save
 
-    try:
-        save(ax, path)
-    except OSError as error:
-        raise InputError("plot", f"cannot write {path}: {error.strerror}") from None
+    save(ax, path, "plot")
 
 
 def _missing(value: Any) -> bool:

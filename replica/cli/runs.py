@@ -13,7 +13,7 @@ from replica.simulate.problem import LOSSES
 
 ALGORITHMS = """\b
 Algorithms (those marked * take every model; the rest need ±1 weights and inputs):
-  rbp *       reinforced belief propagation: the fastest, and the default
+  rbp *       reinforced belief propagation: the fastest on random patterns
   bp *        belief propagation: counts the solutions, and does not seek one
   fbp         focusing BP, on coupled replicas
   edmc        Monte Carlo on the local entropy

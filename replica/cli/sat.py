@@ -1,7 +1,5 @@
 """`replica sat`: a DIMACS file in, the SAT competition's `s` and `v` lines out."""
 
-from pathlib import Path
-
 import click
 
 from replica.cli.options import choice
@@ -12,19 +10,19 @@ PER_LINE = 10
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(allow_dash=True))
 @click.option(
     "--algorithm",
     type=choice("fbp", "edmc", "rbp", "sa"),
-    help="Focusing BP, Monte Carlo on the local entropy, reinforced BP, or annealing.  [default: fbp, then sa]",
+    help="Focusing BP, Monte Carlo on the local entropy, reinforced BP, or annealing.  [default: fbp and sa]",
 )
 @solver_options
-def sat(file: Path, algorithm: str | None, effort: float, seed: int | None) -> int:
+def sat(file: str, algorithm: str | None, effort: float, seed: int | None) -> int:
     """Look for an assignment that satisfies a CNF formula.
 
-    FILE is in DIMACS format, and may be compressed. If an assignment is found, it is checked against every clause
-    and printed after "s SATISFIABLE", and the exit code is 10. Otherwise the answer is "s UNKNOWN" and the exit code
-    is 0: these algorithms cannot prove that there is none.
+    FILE is in DIMACS format, and may be compressed; - is standard input. If an assignment is found, it is checked
+    against every clause and printed after "s SATISFIABLE", and the exit code is 10. Otherwise the answer is
+    "s UNKNOWN" and the exit code is 0: these algorithms cannot prove that there is none.
 
     \b
     Example:
@@ -42,13 +40,11 @@ def sat(file: Path, algorithm: str | None, effort: float, seed: int | None) -> i
         return UNKNOWN
     if not formula.m:
         return _satisfiable(list(range(1, formula.n + 1)))
-    for name in [algorithm] if algorithm else ["fbp", "sa"]:
-        result = solve(formula, name, effort=effort, rng=seed)
-        click.echo(
-            f"c {name}: {result.iterations} iterations, {result.seconds:.3f} s, violated clauses: {result.errors}"
-        )
-        if result.solved:
-            return _satisfiable([i * value for i, value in enumerate(result.weights.tolist(), 1)])
+    result = solve(formula, algorithm, effort=effort, rng=seed)
+    spent = f"{result.iterations} iterations, {result.seconds:.3f} s"
+    click.echo(f"c {result.algorithm}: {spent}, violated clauses: {result.errors}")
+    if result.solved:
+        return _satisfiable([i * value for i, value in enumerate(result.weights.tolist(), 1)])
     click.echo("c gave up, which says nothing about the formula; a larger --effort searches longer\ns UNKNOWN")
     return UNKNOWN
 

@@ -5,35 +5,24 @@ from typing import Any
 
 import click
 
-from replica.cli.options import MARGIN, Writable, choice, constraint_option, format_option, protect, take_models
-from replica.cli.output import emit
+from replica.cli.options import MARGIN, Writable, constraint_option, format_option, take_models
+from replica.cli.output import claim_outputs, deliver, emit
 from replica.cli.runs import ALGORITHMS, solver_options, variant_options
-from replica.errors import InputError
-from replica.simulate.problem import LABEL_PLACES
-
-
-def _write_weights(path: Path, weights: list[float]) -> None:
-    text = "".join(f"{value}\n" for value in weights)
-    try:
-        path.write_text(text)
-    except OSError as error:
-        click.echo(text, nl=False)
-        raise InputError("weights_out", f"cannot write {path}: {error.strerror}; the weights went to stdout") from None
 
 
 @click.command(epilog=ALGORITHMS)
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=click.Path(allow_dash=True))
 @click.option("--weights-out", type=Writable(), help="Save the weights here, one a line, if they are a solution.")
 @click.option("--keep-best", is_flag=True, help="Save the best weights even if they still make errors.")
 @click.option(
     "--labels",
-    type=choice(*LABEL_PLACES),
+    metavar="NAME|first|last|first-row|none",
     default="auto",
     show_default=True,
-    help="Where the labels are: the first or last column, the first row, or none (all +1). auto finds a column named "
-    "label, y or target, an array y, or M labels above M rows.",
+    help="Where the labels are: the column or array of this name, the first or last column, the first row, or none "
+    "(all +1). auto takes a column named label, y or target, an array y, or M labels above M rows.",
 )
-@click.option("--algorithm", help="One of those below.  [default: rbp]")
+@click.option("--algorithm", help="One of those below.  [default: rbp, sa and rsa in turns, then exact if N is small]")
 @solver_options
 @variant_options
 @click.option("--weights", default="binary", show_default=True, help="The values of a weight, e.g. -1,0,1.")
@@ -48,11 +37,12 @@ def _write_weights(path: Path, weights: list[float]) -> None:
 @format_option("How to write the summary.  [default: table]")
 @click.option("--out", type=Writable(), help="Save the summary to this file instead of printing it.")
 def solve(
-    file: Path, weights_out: Path | None, keep_best: bool, format_: str | None, out: Path | None, **settings: Any
+    file: str, weights_out: Path | None, keep_best: bool, format_: str | None, out: Path | None, **settings: Any
 ) -> int:
     """Find weights that classify the patterns in FILE. Exits with 1 if it finds none.
 
     FILE has one pattern a row, of ±1 or 0/1: .npy, .npz, CSV or whitespace-separated text, gzipped or not.
+    - is standard input.
 
     \b
     Example:
@@ -62,17 +52,15 @@ def solve(
     from replica.simulate.limits import seed_of
     from replica.simulate.perceptron.reading import read_patterns
 
-    protect("weights_out", weights_out, file)
-    protect("out", out, file, weights_out)
+    claim_outputs(file)
     patterns = read_patterns(file, take_models(settings)[0], labels=settings.pop("labels"))
-    if patterns.label_source == "none" and click.get_current_context().params["labels"] == "auto":
-        click.echo("replica: no labels found, so all are +1; if a column holds them, add --labels last", err=True)
     seed = click.get_current_context().params["seed"] = seed_of(settings.pop("seed"))
     result = solving.solve(patterns, rng=seed, **settings)
     if weights_out and (result.solved or keep_best):
-        _write_weights(weights_out, result.weights.tolist())
+        deliver("".join(f"{value}\n" for value in result.weights.tolist()), weights_out, "weights_out")
     place = {"n": patterns.n, "alpha": patterns.alpha, "m": patterns.m, "labels": patterns.label_source}
-    emit([{"algorithm": result.algorithm} | place | result.row() | {"seed": seed}], format_, out)
+    zeros = {"zero_as_minus_one": " and ".join(patterns.zero_as_minus_one) or None}
+    emit([{"algorithm": result.algorithm} | place | result.row() | {"seed": seed} | zeros], format_, out)
     if not result.solved:
         verdict = "there is no solution" if result.algorithm == "exact" else "no solution found; more --effort may help"
         click.echo(f"replica: {verdict}", err=True)

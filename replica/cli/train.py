@@ -7,10 +7,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from replica.cli.options import Decorator, Grid, Writable, choice, options, output_options, protect, seed_option
-from replica.cli.output import emit, save_plot
+from replica.cli.options import Decorator, Grid, Writable, choice, options, output_options, seed_option
+from replica.cli.output import claim_outputs, emit, emit_unfinished, save_plot, spare
 from replica.errors import InputError
 from replica.simulate.deep.settings import LIKELIHOODS, OPTIMIZERS, Settings
+from replica.writing import TRAINING
 
 data_option = click.option(
     "--data",
@@ -76,23 +77,32 @@ def train(context: click.Context, /, format_: str | None, out: Path | None, plot
     Example:
       replica train --data mnist --epochs 20 --checkpoint net.npz --plot learning.png
     """
+    from replica.simulate.deep.data import data_files
     from replica.simulate.deep.training import Training
 
-    protect("out", out, given["data"], given["checkpoint"], given["resume"])
+    claim_outputs(*data_files(given["data"]), given["checkpoint"], given["resume"], own=TRAINING)
     typed = {
         name: value for name, value in given.items() if context.get_parameter_source(name) != ParameterSource.DEFAULT
     }
     training = Training(rng=typed.pop("seed", None), **typed)
     context.params |= asdict(training.settings) | {"seed": training.seed}
+    restored = len(training.rows)
     try:
         training.run()
-    finally:
-        if training.rows:
-            emit(training.rows, format_, out)
-        if training.rows and plot:
-            from replica.plot.training import plot_learning_curve
+    except BaseException as stop:
+        if len(training.rows) > restored:
+            emit_unfinished(stop, training.rows, format_, out)
+            _plot_epochs(training, spare(plot))
+        raise
+    emit(training.rows, format_, out)
+    _plot_epochs(training, plot)
 
-            save_plot(plot_learning_curve(training.history), plot)
+
+def _plot_epochs(training: Any, path: Path | None) -> None:
+    if path:
+        from replica.plot.training import plot_learning_curve
+
+        save_plot(plot_learning_curve(training.history), path)
 
 
 @click.command()
@@ -127,11 +137,11 @@ def predict(
       replica predict net.npz --data mnist --flip 0:0.3:16 --plot flips.png
     """
     from replica.simulate.deep.checkpoint import load_network
-    from replica.simulate.deep.data import read_examples
+    from replica.simulate.deep.data import data_files, read_examples
     from replica.simulate.deep.network import READOUTS
     from replica.simulate.limits import seed_of
 
-    protect("out", out, checkpoint, data)
+    claim_outputs(checkpoint, *data_files(data))
     if plot and flip is None:
         raise InputError("plot", "draws the error against --flip, which is missing")
     network, examples = load_network(checkpoint), read_examples(data, labelled=flip is not None)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from replica import writing
 from replica.errors import InputError
 from replica.gallery import measured, theory
 from replica.plot import style
@@ -37,24 +38,27 @@ def rebuild(
         raise InputError("data", "it is read only to recompute a figure")
     try:
         out.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            path = out / f"{name}.png"
-            if name in theory.FIGURES:
-                yield _computed(theory.FIGURES[name], path)
-            else:
-                yield _measured(measured.FIGURES[name], path, recompute, data, jobs)
     except OSError as error:
-        raise InputError("out", f"cannot write {error.filename or out}: {error.strerror}") from None
+        raise InputError("out", f"cannot write {out}: {error.strerror}") from None
+    for name in names:
+        path = out / f"{name}.png"
+        with writing.locked(path, "out"), writing.locked(path.with_suffix(".csv"), "out"):
+            if name in theory.FIGURES:
+                drawn = _computed(theory.FIGURES[name], path)
+            else:
+                drawn = _measured(measured.FIGURES[name], path, recompute, data, jobs)
+        yield drawn
 
 
 def _write(table: pd.DataFrame, path: Path) -> None:
-    table.to_csv(path, index=False, float_format="%.10g", lineterminator="\n")
+    writing.write(path, table.to_csv(index=False, float_format="%.10g", lineterminator="\n").encode(), "out")
 
 
 def _computed(figure: theory.Computed, path: Path) -> Drawn:
+    writing.check_replaceable(path.with_suffix(".csv"), "out")
     table = figure.compute()
     _write(table, path.with_suffix(".csv"))
-    style.save(figure.draw(table), path)
+    style.save(figure.draw(table), path, "out")
     return Drawn(path, "computed", int((table["status"] == FAILED).sum()))
 
 
@@ -66,10 +70,10 @@ def _measured(figure: measured.Measured, path: Path, recompute: bool, data: Path
         _write(figure.measure(data, jobs), saved)
         source = "simulated"
     if not saved.exists():
-        saved.write_bytes(files("replica.gallery").joinpath("data", saved.name).read_bytes())
+        writing.write(saved, files("replica.gallery").joinpath("data", saved.name).read_bytes(), "out")
     try:
         ax = figure.draw(pd.read_csv(saved))
-    except (KeyError, IndexError, TypeError, ValueError):
+    except (OSError, LookupError, TypeError, ValueError):
         raise InputError("out", f"{saved} is not this figure's table; without it, the package's own is used") from None
-    style.save(ax, path)
+    style.save(ax, path, "out")
     return Drawn(path, source)

@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from replica.writing import replacing
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart; its yellow is too pale for lines.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "title_fontsize": "small", "alignment": "left"}
@@ -77,12 +79,13 @@ def inset(ax: Axes, bounds: tuple[float, float, float, float], title: str) -> Ax
     return small
 
 
-def save(ax: Axes, path: Path) -> None:
+def save(ax: Axes, path: Path, parameter: str | None = None) -> None:
     """Write the figure that holds `ax`, in the format that the suffix names, and close it."""
     from matplotlib import pyplot
 
     figure = ax.figure
     assert isinstance(figure, Figure)
-    with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3 fonts
-        figure.savefig(path, dpi=150)
+    # Journals refuse the default, Type 3 fonts.
+    with matplotlib.rc_context({"pdf.fonttype": 42}), replacing(path, parameter) as file:
+        figure.savefig(file, format=path.suffix[1:], dpi=150)
     pyplot.close(figure)

@@ -24,6 +24,7 @@ from replica.simulate.perceptron.ensemble import RandomPatterns
 from replica.simulate.problem import Ensemble, Problem, Row, Seed
 from replica.simulate.solving import OPTIONS, Result, check_options, choose, solve
 from replica.simulate.workers import workers
+from replica.stopping import hearing_sigterm
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,18 +116,22 @@ def _labels(tasks: list[Task]) -> dict[Ensemble, Row]:
     return {ensemble: columns | row for ensemble, row in own.items()}
 
 
+@hearing_sigterm()
 def perform(tasks: list[Task], rng: Seed, jobs: int, scheduler: str | None, resume: Resume) -> list[Row]:
     """The rows of all `tasks`, in their order. Those that `resume` already holds are not run again."""
     journal = resume if isinstance(resume, Journal) else Journal(resume)
     by_key, labels = {task.key: task for task in tasks}, _labels(tasks)
     memory = max(task.ensemble.memory(task.n, task.alpha) for task in tasks if task.sample == 0)
-    with workers(jobs, scheduler, len(tasks), memory) as pool:
-        journal.start(list(by_key), rng)
+    with workers(jobs, scheduler, len(tasks), memory) as pool, journal.open(list(by_key), rng):
         todo = [replace(task, seed=journal.seed) for key, task in by_key.items() if key not in journal.done]
         with tqdm(total=len(tasks), initial=len(journal.done), unit="run", disable=None, leave=False, delay=1) as bar:
-            for key, rows in pool(_perform, todo):
+
+            def record(finished: tuple[str, list[Row]]) -> None:
+                key, rows = finished
                 journal.add(key, [labels[by_key[key].ensemble] | row for row in rows])
                 bar.update()
+
+            pool(_perform, todo, record)
     return journal.rows()
 
 

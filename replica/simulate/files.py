@@ -1,13 +1,10 @@
-"""A user's files: read whether compressed or not, with every failure turned into one line, and replaced whole."""
+"""A user's files: read whether compressed or not, with every failure turned into one line."""
 
 import bz2
 import gzip
 import lzma
 import os
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from replica.errors import InputError
@@ -15,11 +12,14 @@ from replica.errors import InputError
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
 
-def read_bytes(path: str | Path, limit: float) -> bytearray:
-    """The contents of `path`, unpacked if they are gzip, bzip2 or xz, and refused if longer than `limit` bytes."""
+def read_bytes(path: str | os.PathLike[str], limit: float) -> bytearray:
+    """The contents of `path`, unpacked if they are gzip, bzip2 or xz, and refused if longer than `limit` bytes.
+
+    The text "-" is standard input.
+    """
     contents = bytearray()
     try:
-        with open(path, "rb") as file:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             start = file.peek(5)
             stream = next((unpack(file) for magic, unpack in _OPENERS.items() if start.startswith(magic)), file)
             while block := stream.read(1 << 24):
@@ -30,15 +30,3 @@ def read_bytes(path: str | Path, limit: float) -> bytearray:
         cause = getattr(error, "strerror", None) or "the compressed data are cut short or damaged"
         raise InputError(None, f"cannot read {path}: {cause}") from None
     return contents
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which then replaces `path` in one step, so that a kill leaves the old file or the new."""
-    target = path.resolve()
-    draft = target.with_name(f".{target.stem}.{os.getpid()}{path.suffix}")
-    try:
-        yield draft
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

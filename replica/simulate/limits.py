@@ -1,8 +1,9 @@
 """Checks on arrays, seeds and sizes, made before any work starts."""
 
-import contextlib
 import math
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from replica.errors import InputError, number, whole
 from replica.simulate.problem import Array, Ensemble, Seed
 
 INTERPRETER = 250e6  # bytes that a process holds once NumPy, numba and pandas are loaded
+MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def numeric(values: Any, name: str) -> Array:
@@ -49,18 +51,34 @@ def seed_of(rng: Seed) -> int:
     return int(rng) if isinstance(rng, int | np.integer) else drawn
 
 
+def _cgroup_limits() -> Iterator[int]:
+    """The limits on this process's control group and on each one around it, in Linux's version 2 or version 1."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            group, name = PurePosixPath(path.lstrip("/")), "memory.limit_in_bytes" if controllers else "memory.max"
+            for folder in (group, *group.parents):
+                with suppress(OSError, ValueError):  # a container hides it, or the limit is "max"
+                    yield int((CGROUPS / controllers / folder / name).read_text())
+
+
+def _shared_memory() -> int:
+    """The bytes for all of a run's processes: the machine's, or its container's or job's if that has fewer."""
+    return min([psutil.virtual_memory().total, *_cgroup_limits()])
+
+
 def memory() -> int:
-    """The bytes that this machine has, or its container if that has fewer."""
-    total = psutil.virtual_memory().total
-    with contextlib.suppress(OSError, ValueError):  # no container, or its limit is "max"
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    """The bytes that one process can have. `ulimit -v` also counts the addresses that it has mapped and not used."""
+    process, total = psutil.Process(), _shared_memory()
+    if hasattr(psutil, "RLIMIT_AS") and (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        held = process.memory_info()
+        return min(total, limit - (held.vms - held.rss))
     return total
 
 
 def check_memory(needed: float, processes: int = 1, parameter: str | None = "n") -> None:
     """Refuse work that needs `needed` bytes in each of `processes`, if there are not so many."""
-    total = memory()
-    for culprit, count in ((parameter, 1), ("jobs", processes)):
+    for culprit, count, total in ((parameter, 1, memory()), ("jobs", processes, _shared_memory())):
         if (amount := count * (needed + INTERPRETER)) > total:
             raise InputError(culprit, f"this needs {amount / 1e9:,.1f} GB of memory, and there is {total / 1e9:,.1f}")
 

@@ -1,18 +1,22 @@
 """Independent tasks, done here, on this machine's cores through joblib, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from replica.errors import InputError, whole
 from replica.simulate.limits import INTERPRETER, check_memory
+from replica.stopping import WorkerLost
 
 CONNECT_SECONDS = 10
 WINDOW = 10_000  # tasks that a scheduler holds at once
 
-# Calls a function on each task, and yields the results as they finish.
-Pool = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
+Function = Callable[[Any], Any]
+# Calls the first function on each task, and the second on each result as it finishes.
+Pool = Callable[[Function, Sequence[Any], Function], None]
 
 
 @contextmanager
@@ -25,17 +29,23 @@ def workers(jobs: int, scheduler: str | None, tasks: int, memory: float) -> Iter
             raise InputError("jobs", "a cluster has its own workers; give either this or a scheduler")
         with _connect(scheduler) as client:
             _check_cluster(client, memory)
-            yield lambda function, todo: _on_cluster(client, function, todo)
+            yield partial(_on_cluster, client)
     elif jobs == 1:
         check_memory(memory)
-        yield map
+        yield _here
     else:
-        from joblib import Parallel, cpu_count, delayed
+        from joblib import cpu_count
+
+        from replica.processes import spread
 
         jobs = min(cpu_count() if jobs < 0 else jobs, tasks)
         check_memory(memory, jobs)
-        parallel = Parallel(jobs, return_as="generator_unordered")
-        yield lambda function, todo: parallel(delayed(function)(task) for task in todo)
+        yield partial(spread, jobs=jobs)
+
+
+def _here(function: Function, todo: Sequence[Any], take: Function) -> None:
+    for task in todo:
+        take(function(task))
 
 
 def _connect(address: str) -> Any:
@@ -56,11 +66,18 @@ def _check_cluster(client: Any, memory: float) -> None:
         raise InputError("n", f"this needs {needed / 1e9:,.1f} GB of memory, and a worker has {min(limits) / 1e9:,.1f}")
 
 
-def _on_cluster(client: Any, function: Callable[[Any], Any], todo: Sequence[Any]) -> Iterator[Any]:
-    from distributed import as_completed
+def _on_cluster(client: Any, function: Function, todo: Sequence[Any], take: Function) -> None:
+    from distributed import KilledWorker, as_completed
 
     waiting = iter(todo)
-    running = as_completed(client.map(function, list(islice(waiting, WINDOW)), pure=False), loop=client.loop)
-    for future in running:
-        yield future.result()
-        running.update(client.map(function, list(islice(waiting, 1)), pure=False))
+    try:
+        running = as_completed(client.map(function, list(islice(waiting, WINDOW)), pure=False), loop=client.loop)
+        for future in running:
+            take(future.result())
+            running.update(client.map(function, list(islice(waiting, 1)), pure=False))
+    except KilledWorker as error:
+        raise WorkerLost("a run killed each worker that tried it, perhaps for lack of memory") from error
+    except Exception as error:  # a lost connection shows as many kinds, some of them plain
+        if isinstance(error, CancelledError) or client.status != "running":
+            raise WorkerLost("the connection to the scheduler was lost") from error
+        raise

@@ -1,10 +1,16 @@
 """From a question to its table: the grid of parameters, the curves that cover it, and running them."""
 
 import math
+import os
+import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -12,6 +18,7 @@ import numpy as np
 from replica.errors import InputError, number
 from replica.models.perceptron import Perceptron
 from replica.numerics.solver import Method
+from replica.stopping import STOPS, hearing_sigterm
 from replica.theory.rows import PROOF, Row
 
 if TYPE_CHECKING:
@@ -86,8 +93,24 @@ def _rows(curve: Curve, verify: bool) -> Iterator[Row]:
         yield row
 
 
-def _listed(curve: Curve, verify: bool) -> list[Row]:
-    return list(_rows(curve, verify))
+def _spool(part: tuple[int, Curve], verify: bool, folder: str) -> int:
+    """In a worker: put each row into a file as it finishes, where it outlives the worker. Returns their number."""
+    place, curve = part
+    with Path(folder, str(os.getpid())).open("ab") as file:
+        for row in _rows(curve, verify):
+            pickle.dump((place, row), file)
+            file.flush()
+    return len(curve.values)
+
+
+def _unspool(folder: str) -> list[Row]:
+    """The rows that the workers have finished, in the order of the grid."""
+    found = []
+    for path in Path(folder).iterdir():
+        with path.open("rb") as file, suppress(EOFError, pickle.UnpicklingError):  # the end, or a row cut short
+            while True:
+                found.append(pickle.load(file))
+    return [row for _, row in sorted(found, key=lambda entry: entry[0])]
 
 
 @dataclass
@@ -103,48 +126,58 @@ class Plan:
         if not isinstance(self.jobs, int) or not (0 < self.jobs <= 1024 or self.jobs == -1):
             raise InputError("jobs", f"must be from 1 to 1024, or -1 for all cores, not {self.jobs}")
 
-    def _stream(self) -> Iterator[Row]:
+    def _fill(self, rows: list[Row], advance: Callable[[int], Any]) -> None:
+        """Add to `rows` all that finish, however the work ends, and tell `advance` how many."""
         verify = self.options.get("verify", False)
         if self.jobs == 1:
             for curve in self.curves:
-                yield from _rows(curve, verify)
+                for row in _rows(curve, verify):
+                    rows.append(row)
+                    advance(1)
             return
-        import joblib
+        from joblib import effective_n_jobs
 
-        cuts = math.ceil(joblib.effective_n_jobs(self.jobs) / len(self.curves))
-        parts = []
+        from replica.processes import spread
+
+        jobs, parts = effective_n_jobs(self.jobs), []
         for curve in self.curves:
-            size = min(math.ceil(len(curve.values) / cuts), 2000)
+            size = min(math.ceil(len(curve.values) / math.ceil(jobs / len(self.curves))), 2000)
             parts += [curve._replace(values=curve.values[i : i + size]) for i in range(0, len(curve.values), size)]
-        pool = joblib.Parallel(min(joblib.effective_n_jobs(self.jobs), len(parts)), return_as="generator")
-        for rows in pool(joblib.delayed(_listed)(part, verify) for part in parts):
-            yield from rows
+        with TemporaryDirectory(prefix="replica-", ignore_cleanup_errors=True) as folder:
+            try:
+                spread(partial(_spool, verify=verify, folder=folder), enumerate(parts), advance, min(jobs, len(parts)))
+            finally:
+                rows += _unspool(folder)
 
-    def run(self) -> tuple[list[Row], list[str], bool]:
-        """The rows, their columns, and whether they are all there. Ctrl-C keeps those that were finished."""
+    @hearing_sigterm()
+    def run(self) -> tuple[list[Row], list[str], BaseException | None]:
+        """The rows that were finished, their columns, and what stopped the run early, if anything did."""
         rows: list[Row] = []
-        stream: Iterable[Row] = self._stream()
-        total = sum(len(curve.values) for curve in self.curves)
-        if self.options.get("progress") and total > 1:
-            from tqdm import tqdm
-
-            stream = tqdm(stream, total=total, unit="row", delay=1.0, leave=False, disable=None)
+        total, stop = sum(len(curve.values) for curve in self.curves), None
         try:
-            for found in stream:
-                rows.append(found)
-        except KeyboardInterrupt:
-            pass
+            if self.options.get("progress") and total > 1:
+                from tqdm import tqdm
+
+                with tqdm(total=total, unit="row", delay=1.0, leave=False, disable=None) as bar:
+                    self._fill(rows, bar.update)
+            else:
+                self._fill(rows, lambda _: None)
+        except STOPS as error:
+            stop = error
         first = self.curves[0]
         names = [*first.parameters, *filter(None, [first.along]), *self.expected]
         for layout in sorted(dict.fromkeys(map(tuple, rows)), key=len, reverse=True):
             names += layout
         last = [name for name in _LAST if name in (*names, "error", "status", "note")]
-        return rows, [name for name in dict.fromkeys(names) if name not in _LAST] + last, len(rows) == total
+        return rows, [name for name in dict.fromkeys(names) if name not in _LAST] + last, stop
 
     def frame(self) -> "pd.DataFrame":
-        rows, columns, complete = self.run()
-        if not complete:
-            warnings.warn(f"interrupted: the table holds only the first {len(rows)} rows", stacklevel=3)
+        """After Ctrl-C, the finished rows with a warning. Any other stop is raised: SIGTERM must end the program."""
+        rows, columns, stop = self.run()
+        if type(stop) is KeyboardInterrupt:
+            warnings.warn(f"interrupted: the table holds only the {len(rows)} finished rows", stacklevel=3)
+        elif stop:
+            raise stop
         return frame(rows, columns)
 
 

@@ -23,7 +23,7 @@ COMMANDS = [
     ("threshold dense --weights 0,1,2 --margin {}", "0.1", "0:0.8:100"),
     ("phase-diagram --over margin --values {}", "0.2", "-0.4:0.9:100"),
     ("simulate --alpha 0.65 --seed 1 --samples 3 --n {}", "301", "8001"),
-    ("solve patterns{}.npy --seed 1 --weights-out weights.txt", "301", "6001"),
+    ("solve patterns{}.npy --labels none --seed 1 --weights-out weights.txt", "301", "6001"),
     ("compare entropy --alpha 0.4 --seed 1 --samples 5 --n {}", "15", "3001"),
     ("sat formula{}.cnf --seed 1", "200", "20000"),
     ("train --data digits{}.npz --hidden 301,301 --epochs 2 --seed 1", "500", "20000"),

@@ -64,7 +64,7 @@ def test_a_journal_cut_short_resumes_and_a_foreign_one_is_refused(tmp_path):
         assert list(again["seconds"][:5]) == list(whole["seconds"][:5])
     with pytest.raises(InputError, match="other settings"):
         experiment(Perceptron(margin=0.1), **GRID, resume=journal)
-    for content, cause in (('{"format": 0, "version": ""}\n', "another version"), ("my notes", "not a readable")):
+    for content, cause in (('{"format": 0, "version": ""}\n', "has format 0"), ("my notes", "not a readable")):
         journal.write_text(content)
         with pytest.raises(InputError, match=cause):
             experiment(**GRID, resume=journal)
@@ -146,9 +146,9 @@ def test_solve_writes_a_solution_and_nothing_else(run, tmp_path):
     assert (code, pd.read_csv(io.StringIO(output))["solved"][0]) == (0, True)
     assert (patterns.labels * (patterns.inputs @ weights) > 0).all()
     (tmp_path / "impossible.txt").write_text("1 1 1\n-1 -1 -1\n")
-    assert run("solve impossible.txt --weights-out w.txt --effort 0.01")[0] == 1
+    assert run("solve impossible.txt --labels none --weights-out w.txt --effort 0.01")[0] == 1
     assert np.array_equal(np.loadtxt("w.txt"), weights)
-    assert run("solve impossible.txt --weights-out w.txt --effort 0.01 --keep-best")[0] == 1
+    assert run("solve impossible.txt --labels none --weights-out w.txt --effort 0.01 --keep-best")[0] == 1
     assert len(np.loadtxt("w.txt")) == 3
     assert run("solve easy.npz --weights-out easy.npz")[0] == 2
 

@@ -6,7 +6,6 @@ means     float32, one row of all the synapses for each point that the optimizer
 """
 
 import json
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -18,9 +17,9 @@ from replica.simulate.deep.data import read_npz
 from replica.simulate.deep.network import Network
 from replica.simulate.deep.settings import Settings
 from replica.simulate.deep.weights import Weights, count
-from replica.simulate.files import replacing
 from replica.simulate.limits import seed_of
 from replica.simulate.problem import Array
+from replica.writing import replacing
 
 VERSION = 1
 
@@ -46,13 +45,8 @@ class Checkpoint:
             "shift": self.network.shift,
             "scale": self.network.scale,
         }
-        try:
-            with replacing(path) as draft, draft.open("wb") as file:
-                np.savez(file, format=VERSION, record=json.dumps(record), means=self.means)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            raise InputError("checkpoint", f"cannot write {path}: {error.strerror}") from None
+        with replacing(path, "checkpoint") as file:
+            np.savez(file, format=VERSION, record=json.dumps(record), means=self.means)
 
     @staticmethod
     def read(path: str | Path) -> "Checkpoint":

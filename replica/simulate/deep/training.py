@@ -3,6 +3,8 @@
 import math
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +24,8 @@ from replica.simulate.deep.weights import Weights, count
 from replica.simulate.limits import check_memory, seed_of
 from replica.simulate.problem import Array, Seed
 from replica.simulate.special import f32
+from replica.stopping import hearing_sigterm
+from replica.writing import locked
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,6 +78,11 @@ def _untrained(examples: Examples, settings: Settings, rng: np.random.Generator)
     return Network(Weights(mean, widths), classes, shift, scale)
 
 
+def _stamp(path: Path | None) -> tuple[int, int] | None:
+    """What changes when a file is replaced."""
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path and path.exists() else None
+
+
 class Training:
     """A run: its `settings` and `seed`, the `network` as it stands, and the `history` of its epochs.
 
@@ -89,10 +98,11 @@ class Training:
         rng: Seed = None,
         **settings: Any,
     ) -> None:
+        self.path = None if (path := checkpoint or resume) is None else Path(path)
+        self._stamp = _stamp(self.path)
         saved = None if resume is None else Checkpoint.read(resume)
         self.settings = replace(saved.settings, **settings) if saved else Settings(**settings)
         self.seed = saved.seed if saved and rng is None else seed_of(rng)
-        self.path = None if (path := checkpoint or resume) is None else Path(path)
         if self.path and self.path.exists() and not (resume and self.path.samefile(resume)):
             raise InputError("checkpoint", f"{self.path} exists already; resume from it, delete it, or name another")
         if self.path and not self.path.parent.is_dir():
@@ -135,18 +145,27 @@ class Training:
         """Each epoch has its own stream, so a resumed run repeats an unbroken one."""
         return np.random.default_rng([self.seed, epoch])
 
+    @contextmanager
+    def _own_checkpoint(self) -> Iterator[None]:
+        """Keep other runs from the checkpoint, if none has written it since this one last looked."""
+        with locked(self.path, "checkpoint"):
+            if _stamp(self.path) not in (self._stamp, None):
+                raise InputError("checkpoint", f"another run has written {self.path}; resume from it, or name another")
+            try:
+                yield
+            finally:
+                self._stamp = _stamp(self.path)
+
+    @hearing_sigterm()
     def run(self) -> "Training":
         """Train until `settings.epochs` are done. After Ctrl-C, `history` and the checkpoint hold the finished ones."""
         split = "validation" if self.settings.validation else "test"
         done, size = len(self.rows), len(self._targets)
-        with tqdm(
-            total=self.settings.epochs * size,
-            initial=done * size,
-            unit=" examples",
-            unit_scale=True,
-            disable=None,
-            leave=False,
-        ) as bar:
+        total = self.settings.epochs * size
+        with (
+            self._own_checkpoint(),
+            tqdm(total=total, initial=done * size, unit=" examples", unit_scale=True, disable=None, leave=False) as bar,
+        ):
             for epoch in range(done + 1, self.settings.epochs + 1):
                 start = time.perf_counter()
                 loss = self.learn_epoch(epoch, bar)
