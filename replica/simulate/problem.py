@@ -11,7 +11,6 @@ Array = NDArray[Any]
 Seed = int | np.random.Generator | None
 Row = dict[str, Any]
 LOSSES = ("cross-entropy", "linear", "errors")
-LABEL_PLACES = ("auto", "none", "first", "last", "first-row")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from replica import InputError
+from replica import InputError, Perceptron
 from replica.simulate.perceptron.reading import read_patterns
 
 rng = np.random.default_rng(0)
@@ -54,8 +54,21 @@ FILES = {
     "0/1 inputs with ±1 labels": (text(np.column_stack([(X + 1) // 2, Y]), ","), "auto"),
     "0/1": (text((TABLE + 1) // 2, ", "), "last"),
     "signs": (text(np.column_stack([Y, X]), "\t", "{:+}".format), "first"),
-    "FBP.jl": (text(X * Y[:, None], " ", "{:.1f}".format), "auto"),
+    "FBP.jl": (text(X * Y[:, None], " ", "{:.1f}".format), "none"),
     "rFBP": (text(Y, "\t") + text(X, "\t"), "auto"),
+    "R's cbind": ('"",' * 7 + '"y"\n' + text(TABLE, ","), "auto"),
+    "R's cbind, labels first": ('"y"' + ',""' * 7 + "\n" + text(np.column_stack([Y, X]), ","), "auto"),
+    "R's write.table": (FRAME.rename(index="row {}".format).to_csv(sep=" ", index_label=False, quoting=2), "auto"),
+    "a named index": (FRAME.set_axis(pd.Index([9, 0, 4, 1], name="sample")).to_csv(), "auto"),
+    "an index of words": (FRAME.set_axis(pd.Index(list("abcd"), name="who")).to_csv(sep="\t"), "auto"),
+    "an index that repeats": (FRAME.set_axis([0, 1, 2, 0]).to_csv(), "auto"),
+    "a header of numbers": (FRAME.set_axis(range(400, 480, 10), axis=1).to_csv(index=False), "470"),
+    "numbers and a name": (pd.DataFrame(X).assign(label=Y).rename_axis("sample").to_csv(), "auto"),
+    "labels by name": (FRAME.rename(columns={"x2": "class", "label": "Won"}).to_csv(index=False), "won"),
+    "an input named y": (FRAME.rename(columns={"x0": "x", "x1": "y"}).to_csv(index=False), "auto"),
+    "class beside a series": (FRAME[["label", *NAMES]].to_csv(index=False).replace("label", "class"), "auto"),
+    "titles": ("Run 1\n# by hand\nMade on 1 May, at 10\n" + text(TABLE), "last"),
+    "an array by name": (saved(np.savez, X=X, digit=Y, teacher=X[0]), "digit"),
     "npy": (saved(np.save, TABLE), "last"),
     "npz": (saved(np.savez_compressed, X=X > 0, y=Y, teacher=X[0]), "auto"),
     "unnamed npz": (saved(np.savez, X, Y), "auto"),
@@ -72,6 +85,38 @@ def test_every_form_gives_the_same_patterns(read, name, zipped):
 
 
 @pytest.mark.parametrize(
+    ("content", "labels", "cause"),
+    [
+        (saved(np.savetxt, TABLE), "auto", "does not show where the labels are"),
+        (saved(np.save, TABLE), "auto", "does not show where the labels are"),
+        ("1 -1\n1 1\n-1 1\n", "auto", "first-row or none"),
+        ("x1,x2,x3,outcome\n1,1,-1,1\n", "auto", "a column's name"),
+        ("sex,class,adult,survived\n1,0,1,1\n", "auto", "'class' may be the labels or an input"),
+        ("class,sex,adult,survived\n1,0,1,1\n", "auto", "'class' may be the labels or an input"),
+        ("x,y,z,won\n1,0,1,1\n", "auto", "'y' may be the labels or an input"),
+        ("label,a,b\n1,1,-1\n", "last", "last would make an input of the column 'label'"),
+        ("a,b,label\n1,1,-1\n", "none", "none would make an input of the column 'label'"),
+        ("a,b,label\n1,1,-1\n", "lable", "no column is named 'lable'"),
+        ("a,a,b\n1,1,-1\n", "a", "several columns"),
+        (FILES["rFBP"][0], "last", "say first-row"),
+        (saved(np.savez, X=X, y=Y), "last", "has labels already"),
+        (saved(np.savez, X=X, y=Y), "none", "has labels already"),
+        (saved(np.savez, X=X, mask=Y), "auto", "name the array"),
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_labels_are_never_guessed(read, content, labels, cause):
+    with pytest.raises(InputError, match=f"^labels: .*{cause}"):
+        read(content, labels=labels)
+
+
+def test_a_zero_read_as_minus_one_is_reported(read):
+    assert read("a,b,y\n1,-1,1\n1,1,-1\n").zero_as_minus_one == ()
+    assert read("a,b,y\n1,0,1\n1,1,0\n").zero_as_minus_one == ("inputs", "labels")
+    assert read("a,b,y\n1,0,1\n1,1,0\n", model=Perceptron(input_level=0.5)).zero_as_minus_one == ("labels",)
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         ("", "no rows"),
@@ -81,8 +126,14 @@ def test_every_form_gives_the_same_patterns(read, name, zipped):
         ("1,-1,1\n#DIV/0!,1,1\n", "line 2, column 1"),
         ("1,-1,1\n1,,1\n", "line 2 has an empty cell"),
         ("1 0 1\n1 -1 0\n", "both 0 and -1"),
-        ("1 -1\n1 1\n-1 1\n", "first-row or none"),
-        ("x1,x2,x3,outcome\n1,1,-1,1\n", "which column"),
+        ("a,b,c,label\nNA,NA,NA,1\n1,-1,1,1\n", "line 2, column 1: 'NA'"),
+        ("a,b,c,label\nyes,no,yes,no\n1,-1,1,1\n", "line 2, column 1: 'yes'"),
+        ("NA NA NA NA\n1 -1 1 1\n", "line 1, column 1: 'NA'"),
+        ("x,x,x,1\n1,-1,1,1\n", "line 1, column 1: 'x'"),
+        ("a,b,label\n1,1,1\nl,1,1\n0,1,1\n", "line 3, column 1: 'l'"),
+        ("age,b,label\n30,1,1\n41,1,1\n30,1,1\n", "line 2, column 1: '30'"),
+        ("id,b,label\n1,1,1\n1,0,1\n0,1,1\n", "an index or an input"),
+        ("a,b,c,label\n1,,1,1\n1,,-1,1\n", "line 2 has an empty cell"),
         ("a,b,label\n1,1,-1,1\n", "names 3 columns"),
         ("1 -1\n".encode("utf-16"), "UTF-8"),
         (gzip.compress(b"1 -1\n" * 99)[:-9], "cannot read"),
@@ -91,10 +142,11 @@ def test_every_form_gives_the_same_patterns(read, name, zipped):
         (saved(np.save, Y), "must be a matrix"),
         (saved(np.savez, a=X, b=X), "found a, b"),
     ],
+    ids=lambda value: ascii(value)[:30],
 )
 def test_refusals_name_their_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
-        read(content)
+        read(content, labels="last")
 
 
 @settings(derandomize=True, deadline=None, max_examples=400)

@@ -46,6 +46,7 @@ class Instance:
     columns: its transpose.
     teacher, teacher_threshold: the weights T and the θ that gave the labels, if they are known.
     label_source: where in their file the labels were found.
+    zero_as_minus_one: which of the file's "inputs" and "labels" had a 0, that was read as −1.
     """
 
     model: Perceptron
@@ -55,6 +56,7 @@ class Instance:
     teacher: Array | None = None
     teacher_threshold: float = 0.0
     label_source: str | None = None
+    zero_as_minus_one: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         return f"<{self.m} patterns of {self.n} inputs>"
