@@ -1,9 +1,14 @@
 """The ways that a run ends early through no fault of its input or of the code. Each keeps the finished rows."""
 
+import _thread
+import math
 import signal
 import threading
+import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 
@@ -16,21 +21,35 @@ class WorkerLost(RuntimeError):
 
 
 STOPS = (KeyboardInterrupt, MemoryError, WorkerLost)
+GRACE = 5  # seconds in which a second signal, as from an impatient hand, cannot cut the saving short
+_USUAL: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+# Python that compiled code calls without expecting an exception: one raised there is lost, or crashes the process.
+_FRAGILE = ("ctypes", "llvmlite", "numba.core.serialize")
 
 
-def _terminate(*_: Any) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it often comes twice, and must not cut the saving short
-    raise Terminated
+def _is_fragile(frame: FrameType | None) -> bool:
+    return any(caller.f_globals.get("__name__", "").startswith(_FRAGILE) for caller, _ in traceback.walk_stack(frame))
 
 
 @contextmanager
-def hearing_sigterm() -> Iterator[None]:
-    """Let SIGTERM act as Ctrl-C does, unless the program has its own use for it."""
-    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
-        yield
-        return
-    signal.signal(signal.SIGTERM, _terminate)
+def hearing_signals() -> Iterator[None]:
+    """Raise Ctrl-C and SIGTERM as soon as that is safe, unless the program has its own use for them."""
+    raised = -math.inf
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        nonlocal raised
+        if _is_fragile(frame):
+            threading.Timer(0.005, _thread.interrupt_main, [number]).start()
+        elif time.monotonic() > raised + GRACE:
+            raised = time.monotonic()
+            raise KeyboardInterrupt if number == signal.SIGINT else Terminated
+
+    main = threading.current_thread() is threading.main_thread()
+    free = [number for number, usual in _USUAL.items() if main and signal.getsignal(number) == usual]
     try:
+        for number in free:
+            signal.signal(number, stop)
         yield
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in free:
+            signal.signal(number, _USUAL[number])

@@ -12,11 +12,11 @@ from typing import BinaryIO
 from replica.errors import InputError
 
 # What takes long to make again, and how its file begins.
-EXPERIMENT, TRAINING = "an experiment's results", "a training run's results"
+TRAINING = "a training run's results"
 _COSTLY = {
-    EXPERIMENT: rb'\balgorithm\b.*\bsamples?\b.*\bseed\b|"command": "replica (simulate|compare)',
-    TRAINING: rb'\bepoch\W+loss\b|"command": "replica train',
     "an experiment's record": rb'^\{"format": \d+, "version"',
+    "an experiment's results": rb'\balgorithm\b.*\bsamples?\b.*\bseed\b|"command": "replica (simulate|compare)',
+    TRAINING: rb'\bepoch\W+loss\b|"command": "replica train',
     "a checkpoint": rb"(?s)^PK.{28}format\.npy",
 }
 
@@ -31,9 +31,14 @@ def _unwritable(parameter: str | None, path: Path, error: OSError) -> InputError
     return InputError(parameter, f"cannot write {path}: {error.strerror}")
 
 
+def same_file(path: Path, other: Path | str | int) -> bool:
+    """Whether both exist and are one file. `other` may be a descriptor."""
+    return os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other)
+
+
 def is_stream(path: Path) -> bool:
     """Whether `path` is a pipe, a device or the standard output, which can only be written onto."""
-    return os.path.exists(path) and (not path.is_file() or os.path.samestat(path.stat(), os.stat(1)))
+    return os.path.exists(path) and (not path.is_file() or same_file(path, 1))
 
 
 def occupied(path: Path) -> bool:

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import math
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,8 +21,8 @@ OUTPUTS = ("weights_out", "out", "plot")  # the options that name a file to repl
 def _same(path: Path, other: Path | str) -> bool:
     """Whether they name one file, which need not exist yet. The text "-" is standard input."""
     if other == "-":
-        return path.exists() and os.path.samestat(path.stat(), os.stat(0))
-    return path.resolve() == Path(other).resolve() or (path.exists() and os.path.exists(other) and path.samefile(other))
+        return writing.same_file(path, 0)
+    return path.resolve() == Path(other).resolve() or writing.same_file(path, other)
 
 
 def claim_outputs(*inputs: Path | str | None, own: str | None = None, resumable: bool = False) -> None:

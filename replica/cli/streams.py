@@ -25,6 +25,8 @@ class _Guarded:
         return getattr(self.stream, name)
 
     def write(self, text: str) -> int:
+        if text == "":  # click's probe, which would swallow the failure
+            return 0
         try:
             self.stream.write(text)
             self.stream.flush()
@@ -40,7 +42,7 @@ class _Guarded:
 def guarded_streams() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    out: Any = _Guarded(sys.stdout, vital=True)
-    err: Any = _Guarded(sys.stderr, vital=False)
+    out: Any = _Guarded(sys.stdout or io.StringIO(), vital=True)
+    err: Any = _Guarded(sys.stderr or io.StringIO(), vital=False)
     with redirect_stdout(out), redirect_stderr(err):
         yield

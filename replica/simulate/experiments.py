@@ -24,7 +24,7 @@ from replica.simulate.perceptron.ensemble import RandomPatterns
 from replica.simulate.problem import Ensemble, Problem, Row, Seed
 from replica.simulate.solving import OPTIONS, Result, check_options, choose, solve
 from replica.simulate.workers import workers
-from replica.stopping import hearing_sigterm
+from replica.stopping import hearing_signals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,7 +116,7 @@ def _labels(tasks: list[Task]) -> dict[Ensemble, Row]:
     return {ensemble: columns | row for ensemble, row in own.items()}
 
 
-@hearing_sigterm()
+@hearing_signals()
 def perform(tasks: list[Task], rng: Seed, jobs: int, scheduler: str | None, resume: Resume) -> list[Row]:
     """The rows of all `tasks`, in their order. Those that `resume` already holds are not run again."""
     journal = resume if isinstance(resume, Journal) else Journal(resume)

@@ -1,5 +1,6 @@
 """Independent tasks, done here, on this machine's cores through joblib, or on a Dask cluster."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ def workers(jobs: int, scheduler: str | None, tasks: int, memory: float) -> Iter
     if scheduler is not None:
         if jobs != 1:
             raise InputError("jobs", "a cluster has its own workers; give either this or a scheduler")
-        with _connect(scheduler) as client:
+        with _quiet("distributed.client"), _connect(scheduler) as client:
             _check_cluster(client, memory)
             yield partial(_on_cluster, client)
     elif jobs == 1:
@@ -46,6 +47,17 @@ def workers(jobs: int, scheduler: str | None, tasks: int, memory: float) -> Iter
 def _here(function: Function, todo: Sequence[Any], take: Function) -> None:
     for task in todo:
         take(function(task))
+
+
+@contextmanager
+def _quiet(name: str) -> Iterator[None]:
+    """Dask logs a lost connection with its tracebacks, and it is raised as `WorkerLost` anyway."""
+    logger = logging.getLogger(name)
+    logger.addFilter(nothing := lambda _: False)
+    try:
+        yield
+    finally:
+        logger.removeFilter(nothing)
 
 
 def _connect(address: str) -> Any:

@@ -18,7 +18,7 @@ import numpy as np
 from replica.errors import InputError, number
 from replica.models.perceptron import Perceptron
 from replica.numerics.solver import Method
-from replica.stopping import STOPS, hearing_sigterm
+from replica.stopping import STOPS, hearing_signals
 from replica.theory.rows import PROOF, Row
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ class Plan:
             finally:
                 rows += _unspool(folder)
 
-    @hearing_sigterm()
+    @hearing_signals()
     def run(self) -> tuple[list[Row], list[str], BaseException | None]:
         """The rows that were finished, their columns, and what stopped the run early, if anything did."""
         rows: list[Row] = []

@@ -24,7 +24,7 @@ from replica.simulate.deep.weights import Weights, count
 from replica.simulate.limits import check_memory, seed_of
 from replica.simulate.problem import Array, Seed
 from replica.simulate.special import f32
-from replica.stopping import hearing_sigterm
+from replica.stopping import hearing_signals
 from replica.writing import locked
 
 if TYPE_CHECKING:
@@ -156,7 +156,7 @@ class Training:
             finally:
                 self._stamp = _stamp(self.path)
 
-    @hearing_sigterm()
+    @hearing_signals()
     def run(self) -> "Training":
         """Train until `settings.epochs` are done. After Ctrl-C, `history` and the checkpoint hold the finished ones."""
         split = "validation" if self.settings.validation else "test"

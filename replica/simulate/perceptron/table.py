@@ -58,17 +58,18 @@ def _separator(line: str) -> str | None:
     return next((mark for mark in ";|\t," if mark in line), None)
 
 
-def _split(line: str, separator: str | None) -> list[str]:
+def _split(line: str, separator: str | None, cuts: int = -1) -> list[str]:
+    """The cells, of which only the first `cuts` need be right."""
     if '"' in line:
         text = line if separator else line.strip()
         return next(csv.reader([text], delimiter=separator or " ", skipinitialspace=True))
-    return line.split(separator)
+    return line.split(separator, cuts)
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
     """The cells up to the last that holds anything."""
     cells = _split(line, separator)
-    while cells and not _name(cells[-1]):
+    while cells and not cells[-1].strip(' \t"'):
         cells.pop()
     return cells
 
@@ -152,14 +153,17 @@ def _header(lines: list[Line], separator: str | None, width: int, label_names: s
 
 def _has_index(names: list[str], body: list[Line], separator: str | None, width: int) -> bool:
     """Whether the first column names the rows: the header says so and it can, or it has another name for each."""
-    cells = [(_split(line, separator) if '"' in line else line.split(separator, 1))[0] for _, line in body]
+    cells = [*dict.fromkeys(_split(line, separator, 1)[0] for _, line in body)]
+    distinct = len(cells) == len(body)
+    if distinct and [*map(_number, cells[:3])] in ([0, 1, 2], [1, 2, 3]):
+        return True
     numbers, words = _sorted_out(cells)
     if len(numbers) + len(words) < len(cells) or -1 in numbers or any(number % 1 for number in numbers):
         return False
     announced = len(names) < width or names[0] in INDEX_NAMES or (not names[0] and all(names[1:]))
     if words or not {*numbers} <= {0, 1}:
-        return announced or (len({*cells}) == len(cells) and not (words and {*numbers} & {0, 1}))
-    if announced and len(names) == width and numbers not in ([0], [1], [0, 1]):
+        return announced or (distinct and not (words and {*numbers} & {0, 1}))
+    if announced and len(names) == width and not (distinct and numbers != [1, 0]):
         raise InputError(None, "column 1 could be an index or an input; delete it, or give it an input's name")
     return announced and len(names) == width
 
