@@ -1,20 +1,25 @@
 """The solvers' times on fresh instances, in units of P: one float32 `X @ w` of the same size, timed in the same run.
 
-    python tests/benchmarks/simulator.py [speed] [reach] [scaling] [large]
+    python tests/benchmarks/simulator.py [speed] [default] [reach] [scaling] [large]
+    MNIST=FOLDER python tests/benchmarks/simulator.py digits
 
 Everything runs on one thread, with default settings. The default is `speed`, which takes under a minute.
 """
 
+import os
 import resource
 import sys
 import time
 import timeit
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from replica.simulate.deep.data import read_examples
 from replica.simulate.perceptron.ensemble import random_patterns
+from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.solving import solve
 
 # algorithm, N, α, instances, the most P that the median may take, the least share that must be solved
@@ -36,14 +41,14 @@ def product_time(patterns):
     return min(timeit.repeat(lambda: x @ w, number=3, repeat=5)) / 3
 
 
-def runs(algorithm, n, alpha, count, **options):
+def timed(patterns, algorithm, seed=rng, **options):
     """Timed by the processor's clock, which other work disturbs least. That includes the exact check of the result."""
-    results = []
-    for _ in range(count):
-        patterns, start = random_patterns(n=n, alpha=alpha, rng=rng), time.thread_time()
-        result = solve(patterns, algorithm, rng=rng, **options)
-        results.append(replace(result, seconds=time.thread_time() - start))
-    return results
+    start = time.thread_time()
+    return replace(solve(patterns, algorithm, rng=seed, **options), seconds=time.thread_time() - start)
+
+
+def runs(algorithm, n, alpha, count, **options):
+    return [timed(random_patterns(n=n, alpha=alpha, rng=rng), algorithm, **options) for _ in range(count)]
 
 
 def median(results, column):
@@ -68,6 +73,38 @@ def speed():
             f" {seconds / p:9.0f} {most:7}{'' if met else '  MISSED'}"
         )
     return missed
+
+
+def default():
+    print("The default over rbp alone, on the same instances and seeds")
+    runs(None, 101, 3, 1, effort=0.1)
+    for n, alpha, count in [(1001, 0.6, 400), (1001, 0.7, 200), (4001, 0.6, 40), (1001, 0.74, 40), (1001, 0.9, 4)]:
+        found = {None: [], "rbp": []}
+        for seed in range(count):
+            patterns = random_patterns(n=n, alpha=alpha, rng=rng)
+            for algorithm in (None, "rbp")[:: 1 if seed % 2 else -1]:
+                found[algorithm].append(timed(patterns, algorithm, seed))
+        both, alone = ([result.seconds for result in results] for results in found.values())
+        solved = " and ".join(str(sum(result.solved for result in results)) for results in found.values())
+        ratios = f"median {np.median(both) / np.median(alone):.2f}, mean {np.mean(both) / np.mean(alone):.2f}"
+        print(f"N = {n}, α = {alpha}: solved {solved} of {count}; {ratios}", flush=True)
+    return False
+
+
+def digits():
+    print("The first M test images of each pair of digits, cut at half brightness")
+    examples, rivals = read_examples(os.environ["MNIST"]), ("sa", "rsa", "rsgd", "sbpi", "cpr", "fbp", "stochastic")
+    runs(None, 101, 3, 1, effort=0.1)
+    for m in (4, 100, 400, 1000):
+        results, missed = [], 0
+        for pair in combinations(range(10), 2):
+            chosen = np.flatnonzero(np.isin(examples.labels, pair))[:m]
+            patterns = Patterns.of(examples.inputs[chosen] > 127, examples.labels[chosen] == pair[0])
+            results.append(timed(patterns, None))
+            missed += not results[-1].solved and any(timed(patterns, name).solved for name in rivals)
+        solved, seconds = sum(result.solved for result in results), median(results, "seconds")
+        print(f"M = {m}: {solved}/45 solved, median {seconds:.3f} s; of the rest, another algorithm solves {missed}")
+    return False
 
 
 def reach():
@@ -103,5 +140,5 @@ def large():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        parts = {part.__name__: part for part in (speed, reach, scaling, large)}
+        parts = {part.__name__: part for part in (speed, default, digits, reach, scaling, large)}
         sys.exit(sum(parts[name]() for name in sys.argv[1:] or ["speed"]) > 0)

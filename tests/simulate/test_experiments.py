@@ -72,7 +72,7 @@ def test_a_journal_cut_short_resumes_and_a_foreign_one_is_refused(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_the_same_command_resumes(run, tmp_path, stop):
     line, out = "simulate --n 201 --alpha 1 --effort 0.1 --samples 30 --out rows.csv", tmp_path / "rows.csv"
     heed = "import signal, sys, replica.cli.main as m; signal.signal(2, signal.default_int_handler); sys.exit(m.main())"
@@ -81,7 +81,7 @@ def test_the_same_command_resumes(run, tmp_path, stop):
             time.sleep(0.005)
         process.send_signal(getattr(signal, stop))
     before = pd.read_csv(out)
-    assert process.returncode == (130 if stop == "SIGINT" else -9)
+    assert process.returncode == {"SIGINT": 130, "SIGTERM": 143, "SIGKILL": -9}[stop]
     assert 0 < len(before) < 30
     assert run(line)[0] == 0
     after = pd.read_csv(out)

@@ -132,6 +132,7 @@ def test_a_zero_read_as_minus_one_is_reported(read):
         ("x,x,x,1\n1,-1,1,1\n", "line 1, column 1: 'x'"),
         ("a,b,label\n1,1,1\nl,1,1\n0,1,1\n", "line 3, column 1: 'l'"),
         ("age,b,label\n30,1,1\n41,1,1\n30,1,1\n", "line 2, column 1: '30'"),
+        ("n,b,label\n0,1,1\n1,1,1\n2,1,1\ntotal,3,3\n", "line 5, column 2: '3'"),
         ("id,b,label\n1,1,1\n1,0,1\n0,1,1\n", "an index or an input"),
         ("a,b,c,label\n1,,1,1\n1,,-1,1\n", "line 2 has an empty cell"),
         ("a,b,label\n1,1,-1,1\n", "names 3 columns"),
