@@ -107,15 +107,18 @@ def _alone(name: str, search: Search, **options: Any) -> tuple[str, Search]:
 def _in_turns(problem: Problem, effort: float, rng: np.random.Generator) -> tuple[str, Search]:
     """The default: the problem's algorithms take turns, an attempt at a time. Returns the one that did best."""
     names = [name for name in problem.default_algorithms if not problem.refusal(name)]
-    searches = {name: Search(problem, problem.schedule(name), effort, rng) for name in names}
+    searches: dict[str, Search] = {}
 
     def turns(rank: int, name: str) -> Iterator[tuple[int, str, int]]:
         due = 0
-        for length in searches[name].schedule.attempts(effort):
+        for length in problem.schedule(name).attempts(effort):
             due += length * LAG**rank
             yield due, name, length
 
     for _, name, length in heapq.merge(*starmap(turns, enumerate(names))):
+        if name not in searches:  # the first has `rng` to itself, and so does just what it would do alone
+            stream = rng if name == names[0] else rng.spawn(1)[0]
+            searches[name] = Search(problem, problem.schedule(name), effort, stream)
         search = searches[name]
         search.lengths = [length]
         ALGORITHMS[name](problem, search)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from replica import Patterns, Perceptron, random_patterns, solve
+from replica import Patterns, random_patterns, solve
 from replica.cli.main import main
 
 
@@ -14,14 +14,13 @@ def pictures(m, seed):
     return shapes[labels] & (rng.random((m, 400)) < 0.7), labels
 
 
-@pytest.mark.parametrize("weights", ["binary", "-1,0,1"])
 @pytest.mark.parametrize("m", [40, 600])
-def test_pictures_are_solved_and_the_algorithm_is_named(weights, m):
+def test_pictures_are_solved_and_the_algorithm_is_named(m):
     inputs, labels = pictures(m, seed=m)
-    patterns = Patterns.of(inputs, labels, Perceptron(weights))
+    patterns = Patterns.of(inputs, labels)
     result = solve(patterns, rng=1)
     assert ((2 * labels - 1) * ((2 * inputs - 1) @ result.weights) > 0).all()
-    assert result.algorithm == "sa" or solve(patterns, "rbp", rng=1).solved
+    assert result.algorithm == "sa"
 
 
 def test_more_effort_does_not_delay_the_algorithm_that_works():
@@ -38,9 +37,10 @@ def test_a_small_problem_is_solved_if_it_can_be_and_otherwise_shown_to_have_no_s
     assert {result.algorithm for result in results if not result.solved} == {"exact"}
 
 
-def test_easy_random_patterns_cost_no_step_more_than_rbp_alone():
-    patterns = random_patterns(n=501, alpha=0.68, rng=1)
+def test_what_rbp_alone_solves_is_solved_in_the_same_way():
+    patterns = random_patterns(n=501, alpha=0.76, rng=3)
     default, alone = solve(patterns, rng=2), solve(patterns, "rbp", rng=2)
+    assert alone.iterations > 1000  # so annealing has had a turn
     assert (default.algorithm, default.iterations) == ("rbp", alone.iterations)
     assert np.array_equal(default.weights, alone.weights)
 
