@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -55,11 +56,10 @@ def beside(path: Path, word: str) -> Path:
 def check_writable(path: Path, parameter: str | None) -> None:
     """Refuse a `path` that cannot be written, without creating or emptying it."""
     try:
-        existed = path.exists()
-        if not path.is_fifo():  # whose reader would take the closing for the end
+        if not os.path.lexists(path):
+            tempfile.TemporaryFile(dir=path.parent).close()
+        elif not path.is_fifo():  # whose reader would take the closing for the end
             path.open("a").close()
-        if not existed:
-            path.resolve().unlink(missing_ok=True)
     except OSError as error:
         raise _unwritable(parameter, path, error) from None
 
@@ -106,11 +106,12 @@ def write(path: Path, contents: bytes, parameter: str | None = None) -> None:
 
 
 def _inherit(target: Path, draft: Path) -> None:
-    """Give `draft` the group and permissions of `target`, where the user and the file system allow it."""
+    """Give `draft` the group, owner and permissions of `target`, where the user and the file system allow it."""
     if target.exists():
         if hasattr(os, "chown"):
             with suppress(OSError):
                 os.chown(draft, -1, target.stat().st_gid)
+                os.chown(draft, target.stat().st_uid, -1)
         with suppress(PermissionError):
             shutil.copymode(target, draft)
 
