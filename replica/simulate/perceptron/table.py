@@ -12,7 +12,8 @@ from replica.errors import InputError
 from replica.simulate.problem import Array
 
 INDEX_NAMES = {"id", "index", "unnamed: 0"}
-MISSING = re.compile(r"n/?a|nan|null|none|missing|<na>|#.*|\W*")  # in lower case; with blanks, and #DIV/0!
+ROW_NAME = re.compile(r"(id|idx|index|name|no|number|row|sample)$")  # how the name of a column of row names may end
+MISSING = re.compile(r"n/?a|nan|null|none|missing|<na>|#.*|[-?.]")  # in lower case
 COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # and not a spreadsheet's #DIV/0! in the first column
 LONGEST_LINE = 1 << 26
 VALUES = (-1, 0, 1)
@@ -101,28 +102,27 @@ def _shape(lines: list[Line]) -> tuple[str | None, int]:
     return mode(shapes)
 
 
-def _sorted_out(cells: list[str]) -> tuple[list[float], list[str]]:
-    """The numbers and the words among `cells`. A mark for a missing value is neither."""
-    known = [(name, _number(name)) for name in map(_name, cells) if not MISSING.fullmatch(name)]
-    return [value for _, value in known if value is not None], [name for name, value in known if value is None]
+def _sorted_out(cells: list[str]) -> tuple[list[float], list[str], int]:
+    """The numbers and the words among `cells`, and how many are marks for a missing value."""
+    filled = [name for name in map(_name, cells) if name]
+    known = [(name, _number(name)) for name in filled if not MISSING.fullmatch(name)]
+    numbers = [value for _, value in known if value is not None]
+    return numbers, [name for name, value in known if value is None], len(filled) - len(known)
 
 
 def _are_names(cells: list[str], label_names: set[str]) -> bool:
     """Whether a line names columns. Numbers can, if all differ, and a 0 or 1 only as the start of a count."""
-    numbers, words = _sorted_out(cells)
-    counting = -1 not in numbers and (2 in numbers or bool(label_names.intersection(words)))
-    return (
-        bool(words or len(numbers) == sum(map(bool, map(_name, cells))))
-        and len(set(numbers)) == len(numbers)
-        and (counting or set(numbers).isdisjoint(VALUES))
-    )
+    numbers, words, gaps = _sorted_out(cells)
+    counting = -1 not in numbers and (2 in numbers or not label_names.isdisjoint(words))
+    distinct = len(set(numbers)) == len(numbers)
+    return gaps < max(len(words), 1) and distinct and (counting or set(numbers).isdisjoint(VALUES))
 
 
 def _is_title(cells: list[str], width: int) -> bool:
-    """Whether a line is mostly words, and is no row: it has another length, or no ±1 or 0."""
-    numbers, words = _sorted_out(cells)
-    values = sum(number in VALUES for number in numbers)
-    return bool(words) and len(words) >= values and (len(cells) != width or not values)
+    """Whether a line is mostly words, and is no row: it has another length, or nothing that a row holds."""
+    numbers, words, gaps = _sorted_out(cells)
+    entries = gaps + sum(number in VALUES for number in numbers)
+    return bool(words) and len(words) >= entries and (len(cells) != width or not entries)
 
 
 def _names(line: str, separator: str | None, width: int) -> list[str]:
@@ -151,21 +151,40 @@ def _header(lines: list[Line], separator: str | None, width: int, label_names: s
     return names, below or top
 
 
-def _has_index(names: list[str], body: list[Line], separator: str | None, width: int) -> bool:
-    """Whether the first column names the rows: the header says so and it can, or it has another name for each."""
-    cells = [*dict.fromkeys(_split(line, separator, 1)[0] for _, line in body)]
-    distinct = len(cells) == len(body)
-    if distinct and [*map(_number, cells[:3])] in ([0, 1, 2], [1, 2, 3]):
+def _has_index(name: str | None, cells: list[str]) -> bool:
+    """Whether the first column, of these `cells`, names the rows. Its `name` is None if it alone has none.
+
+    It must hold more than an input can, and be headed as an index, count the rows, or have a word for each.
+    """
+    kinds = [*dict.fromkeys(cells)]
+    distinct, announced = len(kinds) == len(cells), name is None or name in INDEX_NAMES
+    if distinct and [*map(_number, kinds[:3])] in ([0, 1, 2], [1, 2, 3]):
         return True
-    numbers, words = _sorted_out(cells)
-    if len(numbers) + len(words) < len(cells) or -1 in numbers or any(number % 1 for number in numbers):
+    numbers, words, _ = _sorted_out(kinds)
+    if len(numbers) + len(words) < len(kinds) or -1 in numbers or any(number % 1 for number in numbers):
         return False
-    announced = len(names) < width or names[0] in INDEX_NAMES or (not names[0] and all(names[1:]))
-    if words or not {*numbers} <= {0, 1}:
-        return announced or (distinct and not (words and {*numbers} & {0, 1}))
-    if announced and len(names) == width and not (distinct and numbers != [1, 0]):
-        raise InputError(None, "column 1 could be an index or an input; delete it, or give it an input's name")
-    return announced and len(names) == width
+    if not words and {*numbers} <= {0, 1}:
+        if announced and not (distinct and numbers != [1, 0]):
+            raise InputError(None, "column 1 could be an index or an input; delete it, or give it an input's name")
+        return announced
+    counted = len(numbers) == len(cells) > 1 and max(numbers) - min(numbers) == len(cells) - 1
+    return announced or (distinct and (counted or not numbers or bool(ROW_NAME.search(name or ""))))
+
+
+def _without_index(
+    names: list[str], body: list[Line], separator: str | None, width: int, label_names: set[str]
+) -> tuple[bool, list[str]]:
+    """Whether the first column is an index, and the names of the columns that are left."""
+    if not names or width == 1:
+        return False, names
+    cells = [_split(line, separator, 1)[0] for _, line in body]
+    if len(names) == width:
+        name = names[0] if names[0] or "" in names[1:] else None
+        indexed = name not in label_names and _has_index(name, cells)
+        return indexed, names[indexed:]
+    if len(names) == width - 1 and any(_number(cell) not in VALUES for cell in {*cells}) and _has_index(None, cells):
+        return True, names
+    return False, [] if label_names.isdisjoint(names) else names  # a title after all, or a header that does not fit
 
 
 def _coded(lines: list[Line], separator: str | None, skipped: int) -> list[Coded]:
@@ -204,15 +223,7 @@ def read_table(file: IO[bytes], label_names: set[str]) -> Table:
     names, top = _header(lines, separator, width, label_names)
     if not (body := [line for line in lines[top:] if not COMMENT.match(line[1])]):
         raise InputError(None, "there are no rows of ±1 or 0/1 in it")
-    indexed = (
-        len(names) > 1
-        and (len(names) < width or names[0] not in label_names)
-        and _has_index(names, body, separator, width)
-    )
-    if len(names) == width:
-        names = names[indexed:]
-    elif not indexed and label_names.isdisjoint(names):
-        names = []  # a title after all
+    indexed, names = _without_index(names, body, separator, width, label_names)
     rows = _coded(body, separator, indexed)
     if not names and len(rows) > 1 and len(rows) - 1 == len(rows[0][1]) != len(rows[1][1]):
         return _table(rows[1:], [])._replace(above=_table(rows[:1], []).values)
