@@ -64,7 +64,7 @@ def test_a_journal_cut_short_resumes_and_a_foreign_one_is_refused(tmp_path):
         assert list(again["seconds"][:5]) == list(whole["seconds"][:5])
     with pytest.raises(InputError, match="other settings"):
         experiment(Perceptron(margin=0.1), **GRID, resume=journal)
-    for content, cause in (('{"format": 0, "version": ""}\n', "another version"), ("my notes", "not a readable")):
+    for content, cause in (('{"format": 0, "version": ""}\n', "has format 0"), ("my notes", "not a readable")):
         journal.write_text(content)
         with pytest.raises(InputError, match=cause):
             experiment(**GRID, resume=journal)
@@ -72,7 +72,7 @@ def test_a_journal_cut_short_resumes_and_a_foreign_one_is_refused(tmp_path):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_the_same_command_resumes(run, tmp_path, stop):
     line, out = "simulate --n 201 --alpha 1 --effort 0.1 --samples 30 --out rows.csv", tmp_path / "rows.csv"
     heed = "import signal, sys, replica.cli.main as m; signal.signal(2, signal.default_int_handler); sys.exit(m.main())"
@@ -81,7 +81,7 @@ def test_the_same_command_resumes(run, tmp_path, stop):
             time.sleep(0.005)
         process.send_signal(getattr(signal, stop))
     before = pd.read_csv(out)
-    assert process.returncode == (130 if stop == "SIGINT" else -9)
+    assert process.returncode == {"SIGINT": 130, "SIGTERM": 143, "SIGKILL": -9}[stop]
     assert 0 < len(before) < 30
     assert run(line)[0] == 0
     after = pd.read_csv(out)
@@ -146,9 +146,9 @@ def test_solve_writes_a_solution_and_nothing_else(run, tmp_path):
     assert (code, pd.read_csv(io.StringIO(output))["solved"][0]) == (0, True)
     assert (patterns.labels * (patterns.inputs @ weights) > 0).all()
     (tmp_path / "impossible.txt").write_text("1 1 1\n-1 -1 -1\n")
-    assert run("solve impossible.txt --weights-out w.txt --effort 0.01")[0] == 1
+    assert run("solve impossible.txt --labels none --weights-out w.txt --effort 0.01")[0] == 1
     assert np.array_equal(np.loadtxt("w.txt"), weights)
-    assert run("solve impossible.txt --weights-out w.txt --effort 0.01 --keep-best")[0] == 1
+    assert run("solve impossible.txt --labels none --weights-out w.txt --effort 0.01 --keep-best")[0] == 1
     assert len(np.loadtxt("w.txt")) == 3
     assert run("solve easy.npz --weights-out easy.npz")[0] == 2
 
