@@ -116,6 +116,7 @@ FIGURES = {
         plot.plot_phase_diagram,
     ),
     "phases-temperature": Computed(partial(api.phase_diagram, over="temperature"), plot.plot_phase_diagram),
+    "phases-student": Computed(partial(api.phase_diagram, STUDENT, over="temperature"), plot.plot_phase_diagram),
     "generalization": Computed(_generalization, _draw_generalization),
     "stochastic": Computed(
         partial(api.stochastic, alpha=0.55, beta=[2, 5, 20], norm=_steps(0.1, 0.98, 0.02)), plot.plot_stochastic

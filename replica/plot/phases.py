@@ -17,7 +17,14 @@ from replica.plot.curves import numbers
 
 _SWEPT = ("margin", "levels", "output_level", "temperature")
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _BLACK = style.PALETTE
-_LINES = {"dense": _BLUE, "overlap-gap": _RED, "instability": _PINK, "capacity": _BLACK}
+_LINES = {
+    "dense": _BLUE,
+    "overlap-gap": _RED,
+    "transition": _GREEN,
+    "instability": _PINK,
+    "spinodal": _ORANGE,
+    "capacity": _BLACK,
+}
 _OPACITY = {_ORANGE: 0.45, _RED: 0.45}  # the thin phases need more
 _INSETS = ((0.63, 0.6, 0.33, 0.32), (0.09, 0.6, 0.33, 0.32))
 _MOST_GAINS = 9
@@ -25,11 +32,14 @@ _MOST_GAINS = 9
 Phase = tuple[str, str, str | None]  # its name, its colour, and the threshold that ends it
 
 
-def _phases(over: str, lines: set[str], teacher: bool) -> list[Phase]:
-    """The phases in the order that a growing α meets them."""
-    last = "perfect generalization" if teacher else "frozen" if over == "temperature" else "no solutions"
-    if over == "temperature":
-        phases: list[Phase] = [("replica symmetric", _SKY, "capacity")]
+def _phases(over: str, lines: set[str], learns: bool) -> list[Phase]:
+    """The phases in the order that a growing α meets them. A model `learns` if its teacher is the last solution."""
+    last = "perfect generalization" if learns else "frozen" if over == "temperature" else "no solutions"
+    if "transition" in lines:
+        phases: list[Phase] = [("imperfect\ngeneralization", _SKY, "transition")]
+        last = "perfect generalization" if learns else "close to the teacher"
+    elif over == "temperature":
+        phases = [("replica symmetric", _SKY, "capacity")]
     elif "instability" in lines:
         phases = [("replica symmetric", _SKY, "instability"), ("broken symmetry", _PINK, "capacity")]
     else:
@@ -41,8 +51,15 @@ def _phases(over: str, lines: set[str], teacher: bool) -> list[Phase]:
     return [*(phase for phase in phases if phase[2] in lines), (last, "0.7", None)]
 
 
+def _learns(model: Perceptron | None, over: str, jumps: bool) -> bool:
+    """A teacher has no margin, so a student that needs one never equals it."""
+    if model is None:
+        return jumps
+    return model.teacher and over != "margin" and model.margin == 0 and model.constraint == "half-space"
+
+
 def plot_phase_diagram(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
-    """Draw the rows of `phase_diagram`. A `model` with a teacher renames the phase beyond capacity."""
+    """Draw the rows of `phase_diagram`. A `model` with a teacher names the last phase."""
     ax = style.axes(ax)
     over = next(name for name in _SWEPT if name in table)
     table = table.drop_duplicates([over, "threshold"]).sort_values(over)
@@ -50,8 +67,11 @@ def plot_phase_diagram(table: pd.DataFrame, ax: Axes | None = None, *, model: Pe
     if np.isnan(loads := numbers(table, "alpha")).all():
         curves.say_empty(ax)
         return ax
+    # A student that matches its teacher is stable up to the spinodal, which then is its instability too.
+    twice = table.duplicated([over, "alpha"], keep=False) & table["alpha"].notna()
+    own = table[~twice | (table["threshold"] != "instability")]
     for name, colour in _LINES.items():
-        if len(rows := table[table["threshold"] == name]):
+        if (rows := own[own["threshold"] == name])["alpha"].notna().any():
             label = "freezing" if (over, name) == ("temperature", "capacity") else name
             curves.line(ax, rows, over, "alpha", color=colour, linewidth=1.2, label=f"{label} line")
     lines = table.assign(alpha=loads).pivot(index=over, columns="threshold", values="alpha")
@@ -63,8 +83,11 @@ def plot_phase_diagram(table: pd.DataFrame, ax: Axes | None = None, *, model: Pe
     low, high = np.nanmin(loads), np.nanmax(loads)
     room = 0.25 * max(high - low, 0.1 * high)
     ax.set(xlim=(lines.index[0], lines.index[-1]), ylim=(max(low - room, 0), high + room))
-    phases = _phases(over, set(lines.columns), bool(model and model.teacher))
+    phases = _phases(over, set(lines.columns), _learns(model, over, "transition" in lines))
     _shade(ax, lines, phases, _magnify(ax, lines, phases))
+    if {"transition", "spinodal"} <= set(lines):
+        look = {"facecolor": "none", "edgecolor": "0.7", "hatch": "//", "linewidth": 0}
+        ax.fill_between(lines.index, lines["transition"], lines["spinodal"], label="imperfect state metastable", **look)
     if over == "levels" and "capacity" in lines and table[over].nunique() > 1:
         _mark_gains(ax, lines["capacity"].dropna())
     curves.legend(ax, table, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, columnspacing=1.2, borderaxespad=0.2)

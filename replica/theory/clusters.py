@@ -9,7 +9,7 @@ of it is reached with no guess, from α = 0.
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice, pairwise
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
@@ -29,6 +29,7 @@ DISSOLVED = "dissolved"  # the end of a branch whose cluster is as wide as the s
 _CAPS = (1e4, 1e5, 1e6, 1e7)  # on a solved m, which grows as exp(1/α) in a narrow window. A scan has the first
 _SPACING = 0.7  # the longest step of a scan, in ln V
 _TIGHT = 1e-4  # a V below this share of the square of the finest scale of the model is in the asymptotic range
+_KEPT = ("phi", "hat_gap1")  # what a point of a curve keeps beside its state
 _FLAT = 1e-10  # a change of α by this share of itself may be rounding
 
 load = itemgetter("alpha")
@@ -138,8 +139,8 @@ class Clusters:
         )  # a wide cluster feels m times the load
         system = self.replicas.system(guess)
         if (state := settle(system, guess)) is None:
-            drift = relax(system, guess, 30)
-            return math.inf if self.sides.runs_away(drift | {"Q": self.sides.power}) else 0.0
+            drift = relax(system, guess, 30) | {"Q": self.sides.power}
+            return math.inf if self.sides.runs_away(drift, 2) else 0.0
         stages = [(system, self.m)] if isinstance(self.m, str) else []
         last = system.extend("m1", self.m, main="entropy") if isinstance(self.m, str) else system
         for system, condition in [*stages, (last, "entropy" if self.pulled else "pull_share")]:
@@ -152,13 +153,14 @@ class Clusters:
 
     def _stretch(self, state: State, direction: int) -> tuple[list[State], float]:
         """The curve from a point to one of its ends, and the α at which it is lost, if it is."""
-        branch, points = self.along(state, direction), [state]
+        branch, values = self.along(state, direction), self.hierarchy(state, 0)
+        points = [state | {name: values[name] for name in _KEPT}]
         tight = _TIGHT * self.sides.finest**2 * (1 if isinstance(self.m, str) else 100 / self.m**2)
         for node in islice(branch, 1, None):
             point = branch.state(node)
             if self.sides.teacher and not self._stable(point, node.values):  # past the spinodal, on to the teacher
                 return points, math.inf
-            points.append(point)
+            points.append(point | {name: node.values[name] for name in _KEPT})
             falls = load(point) < min(load(points[-2]), (1 - 100 * _FLAT) * load(points[-3:][0]))
             if direction < 0 and point["V"] < tight and (not falls or self._capped(point)):
                 return points, math.inf  # from here on, α only tends to its limit
@@ -193,7 +195,7 @@ class Clusters:
             if not curves:
                 lost = self._scan(16 * few, curves, self.sides.uneven)
             elif self.sides.uneven:
-                self._scan(16 * few, curves, True)
+                self._scan(16 * few, curves, True, skipped=5)  # the first scan has the narrowest valley
         else:
             lost = self._scan(self.m, curves, False)
         valleys = [point for curve in curves for point in _dips(curve) if point["m1"] > 1]
@@ -201,10 +203,10 @@ class Clusters:
         floor = min([*valleys, *sound], key=load, default=None)
         return Survey(curves, valleys, None if floor in valleys else floor, lost)
 
-    def _scan(self, m: float, curves: list[list[State]], thorough: bool) -> float:
+    def _scan(self, m: float, curves: list[list[State]], thorough: bool, skipped: int = 0) -> float:
         """Add a curve through each V that none has passed, or if `thorough` any new one. Returns where it was lost."""
         lost, unanswered = math.inf, []
-        for guess in self.guesses(m):
+        for guess in islice(self.guesses(m), skipped, None):
             if (known := self._covered(guess, curves)) and not (thorough or guess["alpha"]):
                 continue
             if not isinstance(state := self._start(guess), dict):
@@ -259,6 +261,12 @@ class Clusters:
         with np.errstate(over="ignore"):
             limit = {"alpha": float(terms[3] @ np.linalg.solve(terms[:3], alpha)), "m1": float(m[-1] * np.exp(beyond))}
         return solutions[-1]._replace(values=solutions[-1].values | limit)
+
+
+@lru_cache(maxsize=1)
+def unpulled(equilibrium: Equilibrium) -> Clusters:
+    """The clusters with no pull and no complexity. The dense threshold and the overlap gap share their scan."""
+    return Clusters(equilibrium, COMPLEXITY, pulled=False)
 
 
 def _dips(curve: list[State]) -> Iterator[State]:

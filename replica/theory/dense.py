@@ -4,7 +4,7 @@ There the reference decouples, and leaves a cluster with no pull. Its exponent i
 reference is a solution and so one more member of the cluster, by zero entropy of a member.
 """
 
-from replica.theory.clusters import COMPLEXITY, MEMBER, Clusters
+from replica.theory.clusters import MEMBER, Clusters, unpulled
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.least_load import Minimum, deepened, least_row, polished
 from replica.theory.rows import Row
@@ -13,7 +13,7 @@ from replica.theory.thresholds import threshold_row
 
 def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
     method, free = equilibrium.method, reference == "free"
-    clusters = Clusters(equilibrium, COMPLEXITY if free else MEMBER, pulled=False)
+    clusters = unpulled(equilibrium) if free else Clusters(equilibrium, MEMBER, pulled=False)
 
     def minima() -> list[Minimum]:
         return [deepened(each, rsb - free, method) for each in polished(clusters, clusters.survey.valleys)]

@@ -91,7 +91,7 @@ def least_row(
     except NoLeast as reason:
         return reason.args[0]
     least = (1 - _ROUGHNESS) * minima[0].alpha if minima else math.inf
-    if (lost := min(each.survey.lost for each in scanned)) < least:
+    if (lost := min((each.survey.lost for each in scanned), default=math.inf)) < least:
         return failed(f"the scan over distances was lost at alpha = {lost:.6g}")
     floor = min(filter(None, (each.survey.floor for each in scanned)), key=load, default=None)
     if floor and load(floor) < least:

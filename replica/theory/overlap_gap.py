@@ -1,13 +1,15 @@
 """The overlap gap: the least α at which the entropy of y coupled replicas, φ + β·energy, is 0 at some distance."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from replica.numerics.solver import Method, Solution, polish
+from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import Broken
-from replica.theory.clusters import COMPLEXITY, Clusters, Held, at_held_v, load
+from replica.theory.clusters import COMPLEXITY, Clusters, Held, at_held_v, load, unpulled
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.groups import Groups
 from replica.theory.hierarchy import Hierarchy
@@ -74,29 +76,34 @@ class OverlapGap:
 
     def _unresolved(self, y: float) -> list[Minimum]:
         """The minima at which zero complexity sets an exponent below y."""
-        clusters = Clusters(self.equilibrium, COMPLEXITY, pulled=True)
+        clusters = self._clusters(COMPLEXITY)
         found = [(each, _size(each)) for each in polished(clusters, clusters.survey.valleys)]
         return [each._replace(y=float(np.ceil(m)), note=each.note or _UNRESOLVED) for each, m in found if m < y]
+
+    def _stationary(self) -> list[State]:
+        """Under a hard constraint, where α is stationary in V and in y: clusters with no pull, complexity or entropy."""
+        free, system, found = unpulled(self.equilibrium), self._clusters(COMPLEXITY).system, []
+        for a, b in (step for curve in free.survey.curves for step in pairwise(curve)):
+            if a["phi"] * b["phi"] <= 0 and (near := min(a, b, key=lambda point: abs(point["phi"])))["m1"] > 1:
+                guess = near | {"pull_gap": near["hat_gap1"]}
+                found.append(settle(system(guess), guess, sweeps=0))
+        states = [*filter(None, found)]
+        whole = len(states) == len(found) and free.survey.lost > min(map(load, states), default=0.0)
+        return states if whole else []
 
     def _over_y(self) -> list[Minimum]:
         """The minima over the distances and over whole y.
 
-        Under a hard constraint α is least in y where the complexity vanishes, so one scan serves all y. Otherwise, and
-        where that may have several zeros, y takes a ladder.
+        They lie next to the `_stationary` points, if there are any. Otherwise, and where the complexity may have several
+        zeros, y takes a ladder.
         """
-        minima, valleys, ladder = [], [], []
-        if self.sides.hard and self.groups == 1:
-            survey = (clusters := self._scan(COMPLEXITY)).survey
-            valleys = [valley for valley in survey.valleys if valley["m1"] < _VAST]
-            vast = polished(clusters, [valley for valley in survey.valleys if valley not in valleys])
-            minima = [each._replace(y=round(_size(each), 0)) for each in vast]
-            least = min(map(load, survey.valleys), default=math.inf)
-            if any(point["m1"] < 2 and load(point) <= least for curve in survey.curves for point in curve):
-                ladder = [2]  # the fewest there can be, so that what lies below it does not count
-                self.scanned.clear()
-        if not self.sides.hard or self.sides.uneven or self.groups > 1:
+        valleys = self._stationary() if self.sides.hard and self.groups == 1 else []
+        vast = polished(self._clusters(COMPLEXITY), [valley for valley in valleys if valley["m1"] > _VAST])
+        minima, ladder = [each._replace(y=round(_size(each), 0)) for each in vast], []
+        if self.sides.uneven or not valleys:
             most = 10 if self.groups > 1 else 200 * max(1.0, 1 / self.equilibrium.parameters["beta"])
             ladder = [2 * 4**power for power in range(math.ceil(math.log(most / 2, 4)))]
+        valleys = [valley for valley in valleys if valley["m1"] <= _VAST]
         for y in ladder:
             valleys += self._scan(y).survey.valleys
         floor = min((load(each.survey.floor) for each in self.scanned if each.survey.floor), default=math.inf)

@@ -160,7 +160,7 @@ class Audit:
     def continuity(self):
         """Along one line of a phase diagram, the step that is most out of line shrinks as it is halved."""
         name = str(self.rng.choice(["dense", "overlap-gap", "capacity", *["transition"] * self.model.teacher]))
-        keywords = {"y": self.y} if name == "overlap-gap" and self.rng.random() < 0.5 else {}
+        keywords = {"y": self.y} if name == "overlap-gap" and (self.beta or self.rng.random() < 0.5) else {}
 
         @cache
         def log_load(x):
