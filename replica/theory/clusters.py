@@ -29,7 +29,7 @@ DISSOLVED = "dissolved"  # the end of a branch whose cluster is as wide as the s
 _CAPS = (1e4, 1e5, 1e6, 1e7)  # on a solved m, which grows as exp(1/α) in a narrow window. A scan has the first
 _SPACING = 0.7  # the longest step of a scan, in ln V
 _TIGHT = 1e-4  # a V below this share of the square of the finest scale of the model is in the asymptotic range
-_KEPT = ("phi", "hat_gap1")  # what a point of a curve keeps beside its state
+_KEPT = ("phi", "Q", "hat_gap1")  # what a point of a curve keeps beside its state
 _FLAT = 1e-10  # a change of α by this share of itself may be rounding
 
 load = itemgetter("alpha")
@@ -115,7 +115,7 @@ class Clusters:
     def guesses(self, m: float) -> Iterator[State]:
         """Of m replicas for a grid of V. The narrowest valleys are at about V = finest²/30m².
 
-        They are at α = 0; and where a state of small weights takes over, also at its capacity.
+        They are at α = 0; and where a rival state takes over, also at its capacity.
         """
         sides, beta = self.sides, self.equilibrium.parameters["beta"]
         one = (
@@ -125,7 +125,7 @@ class Clusters:
         narrowest = sides.finest**2 / (30 * m**2)
         powers = range(math.ceil(math.log(0.8 * sides.variance / narrowest, 3)))
         starts = [(unloaded, narrowest * 3**power) for power in powers]
-        if sides.favours_small and one.rivals and (full := one.crossing("entropy")):
+        if one.rivals and (full := one.crossing("entropy")):
             starts.append((full, min(narrowest, full["V"] / m**2)))
         cap = _CAPS[0] if isinstance(self.m, str) else math.inf
         for state, V in starts:
@@ -134,9 +134,8 @@ class Clusters:
 
     def _start(self, guess: State) -> State | float:
         """The point of the curve that has the distances of a guess. Otherwise the α up to which there is none."""
-        self.replicas.scales["alpha"] = real(
-            self.sides.typical_load / guess["m1"]
-        )  # a wide cluster feels m times the load
+        # A cluster feels m times the field of the patterns, and so m² times the load.
+        self.replicas.scales["alpha"] = real(self.sides.typical_load / guess["m1"] ** 2)
         system = self.replicas.system(guess)
         if (state := settle(system, guess)) is None:
             drift = relax(system, guess, 30) | {"Q": self.sides.power}
@@ -161,6 +160,8 @@ class Clusters:
             if self.sides.teacher and not self._stable(point, node.values):  # past the spinodal, on to the teacher
                 return points, math.inf
             points.append(point | {name: node.values[name] for name in _KEPT})
+            if len(points) > 8 and np.linalg.norm(node.z - branch.nodes[0].z) < _SPACING / 2:
+                return points, math.inf  # a closed loop
             falls = load(point) < min(load(points[-2]), (1 - 100 * _FLAT) * load(points[-3:][0]))
             if direction < 0 and point["V"] < tight and (not falls or self._capped(point)):
                 return points, math.inf  # from here on, α only tends to its limit
@@ -198,10 +199,24 @@ class Clusters:
                 self._scan(16 * few, curves, True, skipped=5)  # the first scan has the narrowest valley
         else:
             lost = self._scan(self.m, curves, False)
-        valleys = [point for curve in curves for point in _dips(curve) if point["m1"] > 1]
-        sound = (point for curve in curves for point in curve if point["m1"] > 1 and not self._capped(point))
-        floor = min([*valleys, *sound], key=load, default=None)
+        valleys = [point for curve in curves for point in _dips(curve) if self._counts(point)]
+        sound = (point for curve in curves for point in curve if not self._capped(point))
+        floor = next((point for point in sorted([*valleys, *sound], key=load) if self._counts(point)), None)
         return Survey(curves, valleys, None if floor in valleys else floor, lost)
+
+    def _counts(self, point: State) -> bool:
+        """Whether a cluster has more than one replica, and does not belong to a typical state that has been overtaken."""
+        equilibrium = self.equilibrium
+        if point["m1"] <= 1 or not equilibrium.rivals:
+            return point["m1"] > 1
+        own = equilibrium.branch.solve(load(point), Method(1e-6))
+        first = own.values if own else equilibrium.branch.nodes[-1].values
+        rival = equilibrium.overtaken(first) if own else equilibrium.rival(load(point))
+
+        def apart(typical: State) -> float:
+            return abs(math.log(typical["Q"] / point["Q"])) + abs(math.log(typical["V"] / (point["V"] + point["gap1"])))
+
+        return rival is None or apart(rival.values) < apart(first)
 
     def _scan(self, m: float, curves: list[list[State]], thorough: bool, skipped: int = 0) -> float:
         """Add a curve through each V that none has passed, or if `thorough` any new one. Returns where it was lost."""
@@ -244,7 +259,7 @@ class Clusters:
                 break
             found.append(solution)
             state = solution.state
-        limits = [self._extrapolated(found[i : i + 3]) for i in range(len(found) - 2)]
+        limits = [*found[2:3], *(self._extrapolated(found[i : i + 3]) for i in range(len(found) - 2))]
         doubted = (b._replace(error=b.error + abs(load(b.values) - load(a.values))) for a, b in pairwise(limits))
         return min(doubted, key=attrgetter("error"), default=None)
 
@@ -256,7 +271,8 @@ class Clusters:
         """α and m with no cap, from three with one. The complexity is linear in ln m, and α in 1/m and ln m/m."""
         m, alpha = np.array([[each.state["m1"], load(each.values)] for each in solutions]).T
         logs, unspent = np.log(m / m[-1]), (m / [self.hierarchy.cap(each.state) for each in solutions]) ** 2
-        beyond = float(np.polyfit(unspent[1:], logs[1:], 1)[1])
+        spent = float(unspent[1] - unspent[2])
+        beyond = float(-logs[1] * unspent[2] / spent) if spent > 0 else 1e300
         terms = [np.array([1.0, math.exp(-x), x * math.exp(-x)]) for x in (*logs, beyond)]
         with np.errstate(over="ignore"):
             limit = {"alpha": float(terms[3] @ np.linalg.solve(terms[:3], alpha)), "m1": float(m[-1] * np.exp(beyond))}

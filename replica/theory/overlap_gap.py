@@ -2,6 +2,7 @@
 
 import math
 from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from replica.theory.least_load import Minimum, NoLeast, deepened, least_row, pol
 from replica.theory.rows import Row, failed, no_solution
 from replica.theory.thresholds import crossing, threshold_row
 
+_RUNG = 4  # the ratio of the y that are scanned
 _VAST = 1e3  # among this many replicas, one more makes no difference
 _UNRESOLVED = "with m1 below y and no gap inside it, the threshold no longer depends on y"
 
@@ -102,10 +104,10 @@ class OverlapGap:
         minima, ladder = [each._replace(y=round(_size(each), 0)) for each in vast], []
         if self.sides.uneven or not valleys:
             most = 10 if self.groups > 1 else 200 * max(1.0, 1 / self.equilibrium.parameters["beta"])
-            ladder = [2 * 4**power for power in range(math.ceil(math.log(most / 2, 4)))]
+            ladder = [2 * _RUNG**power for power in range(math.ceil(math.log(most / 2, _RUNG)))]
         valleys = [valley for valley in valleys if valley["m1"] <= _VAST]
-        for y in ladder:
-            valleys += self._scan(y).survey.valleys
+        rungs = [valley for y in ladder for valley in self._scan(y).survey.valleys]
+        valleys += [valley for valley in rungs if not any(_leads_down(valley, other) for other in rungs)]
         floor = min((load(each.survey.floor) for each in self.scanned if each.survey.floor), default=math.inf)
         for valley in sorted(valleys, key=load) if min(map(load, valleys), default=floor) < floor else ():
             if best := self._best_y(valley):
@@ -161,6 +163,13 @@ class OverlapGap:
         exact = polish(at_held_v(free, state).extend("V", "phi", main="alpha"), state, self.method)
         same = exact and abs(load(exact.values) - minimum.alpha) < 10 * max(error, self.method.tolerance)
         return minimum._replace(broken=Broken(free, exact, collapsed)) if exact and same else minimum
+
+
+def _leads_down(valley: State, other: State) -> bool:
+    """Whether the other is the same valley on the next rung of the ladder, and lower. A valley's V goes as 1/y² at most."""
+    fewer, more = sorted([valley, other], key=itemgetter("m1"))
+    same = more["m1"] == _RUNG * fewer["m1"] and 0.3 / _RUNG**2 < more["V"] / fewer["V"] < _RUNG
+    return same and load(other) < load(valley)
 
 
 def _complexity(minimum: Minimum) -> float:

@@ -103,8 +103,7 @@ class Profile(ABC):
 
     @cached_property
     def metastable(self) -> dict[str, bool]:
-        """The faults of the typical solutions. Beyond capacity, a negative entropy says it already."""
-        return {} if self.beyond_capacity and self.sides.hard else self.equilibrium.faults(self.typical.values)
+        return self.equilibrium.faults(self.typical.values)
 
     @property
     def physical(self) -> bool:

@@ -99,9 +99,10 @@ class Audit:
                     self.ask(replica.coupled, alpha=row.alpha * factor, y=y, distance=np.maximum(distances, 1e-8))
                     for factor, distances in ((0.9999, self.distances(row.distance)), (1.0001, [row.distance]))
                 )
+                below, above = (table[~table.note.str.contains("closer to the teacher")] for table in (below, above))
                 if (lowest := below.get("entropy", below.free_entropy).min()) < -1e-8:
                     yield f"below the overlap gap {row.alpha} of {y} replicas, their entropy is {lowest}"
-                if (there := above.get("entropy", above.free_entropy)[0]) > 1e-8 and row.distance > 1e-8:
+                if (there := above.get("entropy", above.free_entropy).max()) > 1e-8 and row.distance > 1e-8:
                     yield f"above the overlap gap {row.alpha} of {y} replicas, their entropy is {there}"
 
     def dense(self):

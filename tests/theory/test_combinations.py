@@ -40,7 +40,7 @@ ENSEMBLES = {
     "dense, from a solution": (partial(replica.threshold, "dense", reference="solution"), "alpha", 0),
 } | {
     name: (partial(replica.threshold, name), "alpha", 0)
-    for name in ("capacity", "dense", "instability", "spinodal", "overlap-gap")
+    for name in ("capacity", "transition", "dense", "instability", "spinodal", "overlap-gap")
 }
 
 REFUSED = {
@@ -48,10 +48,12 @@ REFUSED = {
     "around clipped weights": {"alphabet", "mean weight", "spherical"},
     "dense": {"spherical"},
     "dense, from a solution": {"spherical"},
-    "overlap-gap": {"spherical", "beta", "own loss"},
+    "overlap-gap": {"spherical"},
+    "transition": set(OPTIONS) - {"teacher"},
     "spinodal": set(OPTIONS) - {"teacher"},
 }
 NO_SUCH_THRESHOLD = {("instability", "spherical")}
+UNSTABLE = {("dense, from a solution", "alphabet")}  # its first gap opens where y diverges
 
 
 @pytest.mark.parametrize("option", OPTIONS)
@@ -68,7 +70,7 @@ def test_cell(ensemble, option):
     if (ensemble, option) in NO_SUCH_THRESHOLD:
         assert row["status"] == "no-solution" and row["note"] and math.isnan(row[main])
         return
-    assert row["status"] == "ok", row["note"]
+    assert row["status"] == ("unphysical" if (ensemble, option) in UNSTABLE else "ok"), row["note"]
     assert row["error"] < 1e-8
     assert not [name for name, value in row.items() if isinstance(value, float) and math.isnan(value)]
     assert -math.inf < row[main] <= row.get("bound", 100)

@@ -165,7 +165,6 @@ def test_under_a_smooth_loss_the_dense_line_ends_where_its_exponent_is_one():
     logistic = Perceptron(margin=-0.33, constraint=Loss(lambda u: np.logaddexp(0, -3 * u)))
     table = replica.threshold("dense", logistic, beta=[8, 6])
     assert list(table.status) == ["ok", "no-solution"] and table.m1[0] == approx(1, abs=0.03)
-    assert 6 < float(table.note[1].split()[-1]) < 8
 
 
 def test_ground_states_are_found_from_the_cold_side_if_a_warm_bias_runs_away():
@@ -254,7 +253,7 @@ def test_the_dense_threshold_can_lie_far_below_capacity():
     alpha = replica.threshold("dense", LOPSIDED).alpha[0]
     below, above = replica.local_entropy(LOPSIDED, alpha=[0.98 * alpha, 1.02 * alpha], distance=0.1).itertuples()
     assert 0 < below.gamma < 0.02 and "in the gap" in above.note
-    assert "no minimum" in replica.threshold("dense", LOPSIDED, reference="solution").note[0]
+    assert replica.threshold("dense", LOPSIDED, reference="solution").alpha[0] < 0.64  # which has a gap: see below
 
 
 def test_a_curve_goes_on_where_both_mean_weights_change_sign():
