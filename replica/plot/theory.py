@@ -89,7 +89,9 @@ def plot_stochastic(table: pd.DataFrame, ax: Axes | None = None, *, model: Perce
 def plot_threshold(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
     """The threshold against a parameter, or if no number varies, one named point for each row."""
     names = ", ".join(table["threshold"].unique())
-    parameters = ("y", "groups", "beta", "threshold", "reference")
+    parameters: tuple[str, ...] = ("groups", "beta", "threshold", "reference")
+    if len(curves.split(table, curves.varying(table, parameters))) < len(table):  # otherwise y is a result
+        parameters = ("y", *parameters)
     varying = curves.varying(table, parameters)
     if any(pd.Series(numbers(table, name)).nunique() > 1 for name in varying if name != "teacher"):
         ax = _plain(table, ax, "alpha", *parameters)

@@ -137,9 +137,11 @@ class Clusters:
         # A cluster feels m times the field of the patterns, and so m² times the load.
         self.replicas.scales["alpha"] = real(self.sides.typical_load / guess["m1"] ** 2)
         system = self.replicas.system(guess)
-        if (state := settle(system, guess)) is None:
-            drift = relax(system, guess, 30) | {"Q": self.sides.power}
-            return math.inf if self.sides.runs_away(drift, 2) else 0.0
+        state = settle(system, guess)
+        if self.sides.runs_away((state or relax(system, guess, 30)) | {"Q": self.sides.power}, 2):
+            return math.inf
+        if state is None:
+            return 0.0
         stages = [(system, self.m)] if isinstance(self.m, str) else []
         last = system.extend("m1", self.m, main="entropy") if isinstance(self.m, str) else system
         for system, condition in [*stages, (last, "entropy" if self.pulled else "pull_share")]:

@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import product
+from operator import itemgetter
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from replica.theory.counting import bound, trial_bound
 from replica.theory.detours import larger_loads, lowered
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.profile import BOUND, PLATEAU, Profile
+from replica.theory.profile import BOUND, LOOK_AHEAD, PLATEAU, Profile
 from replica.theory.rows import FAILED, NO_START, SATURATED, Row, failed, no_solution
 
 # How the curve of a polarised centre ends: on the ceiling of the symmetric constraint, or with q_0 = 0.
@@ -133,9 +134,10 @@ class Coupled(Profile):
     def point(self, distance: float) -> Row:
         typical = self.typical.values["V"] / 2
         if abs(distance - typical) < 2e-6 * typical:
-            return self.plateau() | ({} if self.infinite else {"free_entropy": self.y * self.typical.values["phi"]})
+            found = self.plateau() | self._thermal(self.typical.values)
+            return found | ({} if self.infinite else {"free_entropy": self.y * self.typical.values["phi"]})
         if distance > typical and self.y == 1:  # one replica has no distance, but the derivative by y needs a gap
-            found = {"free_entropy": self.typical.values["phi"]} | self.plateau()
+            found = {"free_entropy": self.typical.values["phi"]} | self.plateau() | self._thermal(self.typical.values)
             return {name: value for name, value in found.items() if name != "local_entropy"}
         if distance > typical:
             return no_solution(f"the replicas would have to repel: typical solutions are only {typical:.6g} apart")
@@ -175,7 +177,8 @@ class Coupled(Profile):
             return failed(NO_START)
         hierarchy = (branch := path.towards(distance)).system.map
         assert isinstance(hierarchy, Hierarchy)
-        found: Solution | Row | None = branch.solve(distance, self.method)
+        may_fold = branch.direction < 0 and len(self.sides.levels[0]) > 2
+        found: Solution | Row | None = branch.dominant(distance, self.method, LOOK_AHEAD * may_fold, itemgetter("phi"))
         if found is None:
             end = failed() if branch.reaches(distance) else self.past_the_end(branch, inwards=False)
             detour = end["status"] == FAILED and hierarchy is self.hierarchy and self.infinite
@@ -197,14 +200,16 @@ class Coupled(Profile):
                     return self._ceiling(distance) if centred else found
         return None
 
+    def _thermal(self, values: State) -> Row:
+        """The energy and the entropy of one replica, where errors have a price."""
+        return {} if self.sides.hard else {name: values[name] for name in ("energy", "entropy")}
+
     def _judge(self, broken: Broken) -> Row:
         for _ in range(self.rsb - broken.hierarchy.depth + self.hierarchy.depth):
             broken = deepen(broken, self.method)
         sides, values = self.sides, broken.solution.values
         names = ["free_entropy"] * (not self.infinite) + ["local_entropy", "external_entropy", "pull"]
-        found = {name: values[name] for name in names}
-        if not sides.hard:  # per weight of one replica
-            found |= {name: values[name] for name in ("energy", "entropy")}
+        found = {name: values[name] for name in names} | self._thermal(values)
         if sides.teacher:
             centre = values["Q"] - values["V"] * (1 - 1 / self.y)
             found["generalization_error"] = sides.generalization_error(values["R"], values["Q"], values["bias"])

@@ -4,6 +4,7 @@ There the reference decouples, and leaves a cluster with no pull. Its exponent i
 reference is a solution and so one more member of the cluster, by zero entropy of a member.
 """
 
+from replica.numerics.solver import Solution
 from replica.theory.clusters import MEMBER, Clusters, unpulled
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.least_load import Minimum, deepened, least_row, polished
@@ -18,11 +19,13 @@ def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
     def minima() -> list[Minimum]:
         return [deepened(each, rsb - free, method) for each in polished(clusters, clusters.survey.valleys)]
 
-    return least_row(
-        equilibrium,
-        minima,
-        [clusters],
-        lambda least: threshold_row(least.broken, method, "V", *["m1"] * (not free)),
-        lambda other: f"V = {other.V:.3g}",
-        "clusters with gamma = 0",
-    )
+    def describe(least: Minimum) -> Row:
+        typical = equilibrium.solve(least.alpha)  # from which the curve starts
+        unstable = isinstance(typical, Solution) and typical.values["replicon"] < 0
+        faults = {"the typical solutions are unstable, so a gap may open sooner": unstable}
+        return threshold_row(least.broken, method, "V", *["m1"] * (not free), faults=faults)
+
+    def place(other: Minimum) -> str:
+        return f"V = {other.V:.3g}"
+
+    return least_row(equilibrium, minima, [clusters], describe, place, "clusters with gamma = 0")

@@ -27,7 +27,11 @@ class FreeReference(FreeSearch):
             return found
         if isinstance(rival := found.get("local_entropy"), float):
             return zeros if zeros["local_entropy"] > rival + found["error"] + zeros["error"] else found
-        return zeros if found["status"] == NO_SOLUTION and zeros["gamma"] > 0 else found
+        if found["status"] != NO_SOLUTION or zeros["gamma"] <= 0:
+            return found
+        # Where zeros pay for errors, they are no answer unless they beat the usual reference at the end of its branch.
+        end = path.towards(distance).nodes[-1:] if (path := self.near(1)) else []
+        return zeros if zeros["local_entropy"] > min([0.0, *(node.values["local_entropy"] for node in end)]) else found
 
     def _chosen(self, distance: float) -> Row:
         """The row of the reference that continues from the plateau."""

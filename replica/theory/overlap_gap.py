@@ -10,7 +10,7 @@ from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import Broken
-from replica.theory.clusters import COMPLEXITY, Clusters, Held, at_held_v, load, unpulled
+from replica.theory.clusters import COMPLEXITY, Clusters, Held, at_held_v, at_zero_entropy, load, unpulled
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.groups import Groups
 from replica.theory.hierarchy import Hierarchy
@@ -50,10 +50,13 @@ class OverlapGap:
 
     def _minima(self, y: float | None) -> list[Minimum]:
         plain = [(each, self.rsb * bool(each.V)) for each in (self._at(y) if y else self._over_y())]
-        # With a step of breaking, replicas of negative complexity put their whole gap at an exponent below y.
-        if self.rsb and self.groups == 1 and (unresolved := self._unresolved(y or math.inf)):
-            plain = [(each, steps) for each, steps in plain if not steps or _complexity(each) >= 0]
-            plain += [(each, self.rsb - 1) for each in unresolved]
+        if self.rsb and self.groups == 1:
+            # Replicas of negative complexity put their whole gap at an exponent below y, which is one step.
+            unresolved = self._unresolved(y or math.inf)
+            sound = [(each, steps) for each, steps in plain if not steps or _complexity(each) >= 0]
+            plain = sound + [(each, self.rsb - 1) for each in unresolved] or [
+                (self._corner(each), 0) for each, _ in plain
+            ]
         return [self._released(deepened(self._one_pull(each), steps, self.method)) for each, steps in plain]
 
     def _clusters(self, y: float | str) -> Clusters:
@@ -81,6 +84,15 @@ class OverlapGap:
         clusters = self._clusters(COMPLEXITY)
         found = [(each, _size(each)) for each in polished(clusters, clusters.survey.valleys)]
         return [each._replace(y=float(np.ceil(m)), note=each.note or _UNRESOLVED) for each, m in found if m < y]
+
+    def _corner(self, minimum: Minimum) -> Minimum:
+        """At a finite β, the least α can lie at the distance where the exponent leaves y."""
+        held, (state, _, _), _ = minimum.broken
+        system = at_zero_entropy(held, state).extend("V", COMPLEXITY, main="alpha")
+        near = settle(system, state, sweeps=0)
+        if not (found := near and polish(system, near, self.method)):
+            raise NoLeast(failed())
+        return minimum._replace(broken=Broken(held, found, self.rsb))
 
     def _stationary(self) -> list[State]:
         """Under a hard constraint, where α is stationary in V and in y: clusters with no pull, complexity or entropy."""

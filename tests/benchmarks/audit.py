@@ -171,7 +171,7 @@ class Audit:
             return np.log(self.threshold(name, model=model, **keywords).alpha)
 
         points = np.linspace(0, 0.3, 4)
-        for _ in range(5):
+        for _ in range(8):
             steps = np.diff([log_load(x) for x in points])
             if np.isnan(steps).any():
                 return

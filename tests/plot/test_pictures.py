@@ -59,11 +59,33 @@ def test_each_phase_is_shaded_where_it_is_and_named():
     ax = theory.plot_phase_diagram(rows)
     assert words(ax) >= {"dense regions of solutions", "dense regions broken up", "overlap gap", "no solutions"}
     regions = [shading.get_paths()[0] for shading in ax.collections]
-    inside = [[region.contains_point((0, alpha)) for region in regions] for alpha in (0.7, 0.785, 0.815, 0.9)]
+    inside = [[region.contains_point((0, alpha)) for region in regions] for alpha in (0.7, 0.78, 0.79, 0.9)]
     assert inside == np.eye(4, dtype=bool).tolist()
     for text, region in zip(ax.texts, (regions[0], regions[-1]), strict=True):
         assert region.contains_point(text.get_position())
-    assert "perfect generalization" in words(theory.plot_phase_diagram(rows, model=replica.Perceptron(teacher=True)))
+
+
+def test_a_student_generalizes_perfectly_from_its_transition_at_every_temperature():
+    student = replica.Perceptron(teacher=True)
+    ax = theory.plot_phase_diagram(replica.phase_diagram(student, over="temperature", values=[0.1, 0.3, 0.5]))
+    assert words(ax) >= {"perfect generalization", "transition line", "spinodal line", "freezing line"}
+    perfect = ax.collections[1].get_paths()[0]
+    places = [(0.3, 1.3), (0.3, 1.36), (0.49, 1.5), (0.49, 1.6)]
+    assert [perfect.contains_point(place) for place in places] == [False, True, False, True]
+    assert perfect.contains_point(ax.texts[-1].get_position())
+
+
+def test_only_a_student_with_no_margin_ends_at_its_teacher():
+    student = replica.Perceptron(teacher=True)
+    for over, values, last in (("levels", [2, 3], "perfect generalization"), ("margin", [0.2, 0.4], "no solutions")):
+        assert last in words(
+            theory.plot_phase_diagram(replica.phase_diagram(student, over=over, values=values), model=student)
+        )
+
+
+def test_a_y_that_is_a_result_does_not_split_the_curve():
+    rows = replica.threshold("overlap-gap", [replica.Perceptron(margin=margin) for margin in (0, 0.5, 1)])
+    assert rows["y"].nunique() > 1 and list(theory.plot_threshold(rows).lines[0].get_ydata()) == list(rows["alpha"])
 
 
 def test_the_diagram_against_levels_gives_the_gain_of_each_state():
