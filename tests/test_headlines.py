@@ -50,7 +50,8 @@ def test_the_spherical_capacities(margin):
 def test_the_overlap_gap_against_y():
     ys = list(map(int, cells("y")))
     plain, broken = (replica.threshold("overlap-gap", y=ys, rsb=rsb) for rsb in (0, 1))
-    assert list(plain.alpha) == list(map(printed, unbroken := cells("`--rsb 0`")))
+    unbroken = cells("`--rsb 0`")
+    assert list(plain.alpha) == list(map(printed, unbroken))
     values = [same if cell == "the same" else cell for cell, same in zip(cells("`--rsb 1`"), unbroken, strict=True)]
     assert list(broken.alpha) == list(map(printed, values)) and broken.m1.iloc[-1] == after("exponent m_1 = ")
     (window,) = replica.threshold("overlap-gap", SYMMETRIC, y=8, rsb=1).itertuples()

@@ -86,8 +86,8 @@ def plot_phase_diagram(table: pd.DataFrame, ax: Axes | None = None, *, model: Pe
     phases = _phases(over, set(lines.columns), _learns(model, over, "transition" in lines))
     _shade(ax, lines, phases, _magnify(ax, lines, phases))
     if {"transition", "spinodal"} <= set(lines):
-        look = {"facecolor": "none", "edgecolor": "0.7", "hatch": "//", "linewidth": 0}
-        ax.fill_between(lines.index, lines["transition"], lines["spinodal"], label="imperfect state metastable", **look)
+        band = ax.fill_between(lines.index, lines["transition"], lines["spinodal"], label="imperfect state metastable")
+        band.set(facecolor="none", edgecolor="0.7", hatch="//", linewidth=0)
     if over == "levels" and "capacity" in lines and table[over].nunique() > 1:
         _mark_gains(ax, lines["capacity"].dropna())
     curves.legend(ax, table, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, columnspacing=1.2, borderaxespad=0.2)

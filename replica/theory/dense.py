@@ -5,19 +5,21 @@ reference is a solution and so one more member of the cluster, by zero entropy o
 """
 
 from replica.numerics.solver import Solution
-from replica.theory.clusters import MEMBER, Clusters, unpulled
+from replica.theory.clusters import MEMBER, Clusters
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.least_load import Minimum, deepened, least_row, polished
 from replica.theory.rows import Row
+from replica.theory.survey import Survey, unpulled
 from replica.theory.thresholds import threshold_row
 
 
 def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
     method, free = equilibrium.method, reference == "free"
-    clusters = unpulled(equilibrium) if free else Clusters(equilibrium, MEMBER, pulled=False)
+    scanned: list[Survey] = []
 
     def minima() -> list[Minimum]:
-        return [deepened(each, rsb - free, method) for each in polished(clusters, clusters.survey.valleys)]
+        scanned.append(survey := unpulled(equilibrium) if free else Survey(Clusters(equilibrium, MEMBER, pulled=False)))
+        return [deepened(each, rsb - free, method) for each in polished(survey.clusters, survey.valleys)]
 
     def describe(least: Minimum) -> Row:
         typical = equilibrium.solve(least.alpha)  # from which the curve starts
@@ -28,4 +30,4 @@ def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
     def place(other: Minimum) -> str:
         return f"V = {other.V:.3g}"
 
-    return least_row(equilibrium, minima, [clusters], describe, place, "clusters with gamma = 0")
+    return least_row(equilibrium, minima, scanned, describe, place, "clusters with gamma = 0")

@@ -12,6 +12,7 @@ from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.clusters import Clusters, load
 from replica.theory.equilibrium import Equilibrium
+from replica.theory.survey import Survey
 
 
 class Gap:
@@ -25,7 +26,7 @@ class Gap:
         state = settle(system, self.end, sweeps=0, persist=False)
         if bottom := state and descend(system, state, ["V"], Method(1e-6)):
             yield bottom.state
-        for valley in sorted(self.clusters.survey.valleys, key=itemgetter("V"), reverse=True):
+        for valley in sorted(Survey(self.clusters).valleys, key=itemgetter("V"), reverse=True):
             if bottom := self.clusters.bottom(valley, Method(1e-6)):
                 yield bottom.state
 

@@ -13,6 +13,7 @@ from replica.theory.clusters import Clusters, at_held_v, at_zero_entropy, load
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.rows import FAILED, Row, failed, no_solution, noted
 from replica.theory.sides import Sides
+from replica.theory.survey import Survey
 from replica.theory.thresholds import ALL_ZEROS, crossing, lower
 
 _ROUGHNESS = 1e-4  # the share of α by which a point of a scan may be off
@@ -74,7 +75,7 @@ def _distinct(minima: list[Minimum]) -> list[Minimum]:
 def least_row(
     equilibrium: Equilibrium,
     search: Callable[[], list[Minimum]],
-    scanned: list[Clusters],
+    scanned: list[Survey],
     describe: Callable[[Minimum], Row],
     place: Callable[[Minimum], str],
     subject: str,
@@ -91,9 +92,9 @@ def least_row(
     except NoLeast as reason:
         return reason.args[0]
     least = (1 - _ROUGHNESS) * minima[0].alpha if minima else math.inf
-    if (lost := min((each.survey.lost for each in scanned), default=math.inf)) < least:
+    if (lost := min((each.lost for each in scanned), default=math.inf)) < least:
         return failed(f"the scan over distances was lost at alpha = {lost:.6g}")
-    floor = min(filter(None, (each.survey.floor for each in scanned)), key=load, default=None)
+    floor = min(filter(None, (each.floor for each in scanned)), key=load, default=None)
     if floor and load(floor) < least:
         end = f"{load(floor):.6g}, with V = {floor['V']:.3g} and m1 = {floor['m1']:.3g}"
         return no_solution(f"the {subject} have no least alpha: it still falls at the end of the scan, at {end}")

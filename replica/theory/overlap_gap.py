@@ -10,12 +10,13 @@ from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import Broken
-from replica.theory.clusters import COMPLEXITY, Clusters, Held, at_held_v, at_zero_entropy, load, unpulled
+from replica.theory.clusters import COMPLEXITY, Clusters, Held, at_held_v, at_zero_entropy, load
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.groups import Groups
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.least_load import Minimum, NoLeast, deepened, least_row, polished
 from replica.theory.rows import Row, failed, no_solution
+from replica.theory.survey import Survey, unpulled
 from replica.theory.thresholds import crossing, threshold_row
 
 _RUNG = 4  # the ratio of the y that are scanned
@@ -29,7 +30,7 @@ class OverlapGap:
     def __init__(self, equilibrium: Equilibrium, groups: float, rsb: int) -> None:
         self.equilibrium, self.sides, self.method = equilibrium, equilibrium.sides, equilibrium.method
         self.groups, self.rsb = groups, rsb
-        self.scanned: list[Clusters] = []
+        self.scanned: list[Survey] = []
 
     def row(self, y: float | None) -> Row:
         """With no y, the least over whole y."""
@@ -54,9 +55,8 @@ class OverlapGap:
             # Replicas of negative complexity put their whole gap at an exponent below y, which is one step.
             unresolved = self._unresolved(y or math.inf)
             sound = [(each, steps) for each, steps in plain if not steps or _complexity(each) >= 0]
-            plain = sound + [(each, self.rsb - 1) for each in unresolved] or [
-                (self._corner(each), 0) for each, _ in plain
-            ]
+            sound += [(each, self.rsb - 1) for each in unresolved]
+            plain = sound or [(self._corner(each), 0) for each, _ in plain]
         return [self._released(deepened(self._one_pull(each), steps, self.method)) for each, steps in plain]
 
     def _clusters(self, y: float | str) -> Clusters:
@@ -64,13 +64,13 @@ class OverlapGap:
             return Groups(self.equilibrium, float(y), self.groups)
         return Clusters(self.equilibrium, y if isinstance(y, str) else float(y), pulled=True)
 
-    def _scan(self, y: float | str) -> Clusters:
-        self.scanned.append(clusters := self._clusters(y))
-        return clusters
+    def _valleys(self, y: float) -> list[State]:
+        self.scanned.append(survey := Survey(self._clusters(y)))
+        return survey.valleys
 
     def _at(self, y: float) -> list[Minimum]:
         """The minima for y replicas. At distance 0 they are one, at y times β, and at a small β that freezes first."""
-        minima = polished(clusters := self._scan(y), clusters.survey.valleys, y)
+        minima = polished(self._clusters(y), self._valleys(y), y)
         if not self.sides.hard:
             beta = self.equilibrium.parameters["beta"] * y * self.groups
             frozen = crossing(one := Equilibrium(self.sides, self.method, beta=beta), "entropy")
@@ -82,7 +82,7 @@ class OverlapGap:
     def _unresolved(self, y: float) -> list[Minimum]:
         """The minima at which zero complexity sets an exponent below y."""
         clusters = self._clusters(COMPLEXITY)
-        found = [(each, _size(each)) for each in polished(clusters, clusters.survey.valleys)]
+        found = [(each, _size(each)) for each in polished(clusters, Survey(clusters).valleys)]
         return [each._replace(y=float(np.ceil(m)), note=each.note or _UNRESOLVED) for each, m in found if m < y]
 
     def _corner(self, minimum: Minimum) -> Minimum:
@@ -95,21 +95,21 @@ class OverlapGap:
         return minimum._replace(broken=Broken(held, found, self.rsb))
 
     def _stationary(self) -> list[State]:
-        """Under a hard constraint, where α is stationary in V and in y: clusters with no pull, complexity or entropy."""
+        """Where α is stationary in V and in y, under a hard constraint: at no pull, complexity or entropy."""
         free, system, found = unpulled(self.equilibrium), self._clusters(COMPLEXITY).system, []
-        for a, b in (step for curve in free.survey.curves for step in pairwise(curve)):
+        for a, b in (step for curve in free.curves for step in pairwise(curve)):
             if a["phi"] * b["phi"] <= 0 and (near := min(a, b, key=lambda point: abs(point["phi"])))["m1"] > 1:
                 guess = near | {"pull_gap": near["hat_gap1"]}
                 found.append(settle(system(guess), guess, sweeps=0))
         states = [*filter(None, found)]
-        whole = len(states) == len(found) and free.survey.lost > min(map(load, states), default=0.0)
+        whole = len(states) == len(found) and free.lost > min(map(load, states), default=0.0)
         return states if whole else []
 
     def _over_y(self) -> list[Minimum]:
         """The minima over the distances and over whole y.
 
-        They lie next to the `_stationary` points, if there are any. Otherwise, and where the complexity may have several
-        zeros, y takes a ladder.
+        They lie next to the `_stationary` points, if there are any. Otherwise, and where the complexity may have
+        several zeros, y takes a ladder.
         """
         valleys = self._stationary() if self.sides.hard and self.groups == 1 else []
         vast = polished(self._clusters(COMPLEXITY), [valley for valley in valleys if valley["m1"] > _VAST])
@@ -118,9 +118,9 @@ class OverlapGap:
             most = 10 if self.groups > 1 else 200 * max(1.0, 1 / self.equilibrium.parameters["beta"])
             ladder = [2 * _RUNG**power for power in range(math.ceil(math.log(most / 2, _RUNG)))]
         valleys = [valley for valley in valleys if valley["m1"] <= _VAST]
-        rungs = [valley for y in ladder for valley in self._scan(y).survey.valleys]
+        rungs = [valley for y in ladder for valley in self._valleys(y)]
         valleys += [valley for valley in rungs if not any(_leads_down(valley, other) for other in rungs)]
-        floor = min((load(each.survey.floor) for each in self.scanned if each.survey.floor), default=math.inf)
+        floor = min((load(each.floor) for each in self.scanned if each.floor), default=math.inf)
         for valley in sorted(valleys, key=load) if min(map(load, valleys), default=floor) < floor else ():
             if best := self._best_y(valley):
                 minima.append(best)
@@ -178,7 +178,7 @@ class OverlapGap:
 
 
 def _leads_down(valley: State, other: State) -> bool:
-    """Whether the other is the same valley on the next rung of the ladder, and lower. A valley's V goes as 1/y² at most."""
+    """Whether the other is the same valley on the next rung of the ladder, and lower. Its V falls at most as 1/y²."""
     fewer, more = sorted([valley, other], key=itemgetter("m1"))
     same = more["m1"] == _RUNG * fewer["m1"] and 0.3 / _RUNG**2 < more["V"] / fewer["V"] < _RUNG
     return same and load(other) < load(valley)

@@ -123,7 +123,7 @@ class Audit:
                 yield f"above the dense threshold {line.alpha}, there is no gap near {line.V / 4}"
 
     def identities(self):
-        """One replica, one more step of breaking, the bounds on a local entropy, its slope, and Nishimori's identity."""
+        """One replica, a step of breaking, the bounds on a local entropy, its slope, and Nishimori's identity."""
         typical = self.ask(replica.entropy, alpha=self.load).iloc[0]
         if typical.status != "ok":
             return

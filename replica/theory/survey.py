@@ -1,0 +1,131 @@
+"""A scan of the curve α(V) of `clusters` from end to end, on every branch, for its minima."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice, pairwise
+
+import numpy as np
+
+from replica.numerics.continuation import LOST
+from replica.numerics.solver import Method
+from replica.numerics.system import State
+from replica.theory.clusters import COMPLEXITY, SPACING, TIGHT, Clusters, load
+from replica.theory.equilibrium import Equilibrium
+
+_KEPT = ("phi", "Q", "hat_gap1")  # what a point of a curve keeps beside its state
+_FLAT = 1e-10  # a change of α by this share of itself may be rounding
+_MANY = 16  # a second scan starts with this many times the replicas of the first
+
+
+class Survey:
+    """What the scan finds.
+
+    curves: the points of each, from small V to large.
+    valleys: a point next to each minimum.
+    floor: the end of a curve, if α is least there.
+    lost: the least α at which the way was lost.
+    """
+
+    def __init__(self, clusters: Clusters) -> None:
+        self.clusters, self.sides = clusters, clusters.sides
+        self.curves: list[list[State]] = []
+        self.lost = self._scan_solved() if isinstance(clusters.m, str) else self._scan(clusters.guesses(clusters.m))
+        self.valleys = [point for curve in self.curves for point in _dips(curve) if self._counts(point)]
+        points = (point for curve in self.curves for point in curve if not clusters.capped(point))
+        floor = next(filter(self._counts, sorted([*self.valleys, *points], key=load)), None)
+        self.floor = None if floor in self.valleys else floor
+
+    def _scan_solved(self) -> float:
+        """A solved m starts from a few replicas, enough to be cold together; and from many, if those find no curve.
+
+        With steps of several sizes its condition can hold at several m for one V, so there every start is tried.
+        """
+        clusters, uneven = self.clusters, self.sides.uneven
+        few = 4 * max(1.0, 3 / clusters.equilibrium.parameters["beta"] if self.sides.soft else 0.0)
+        lost = self._scan(first := list(clusters.guesses(few)), uneven)
+        if not self.curves:
+            return self._scan(clusters.guesses(_MANY * few), uneven)
+        if uneven:
+            self._scan([guess for guess in clusters.guesses(_MANY * few) if guess["V"] > first[0]["V"]], True)
+        return lost
+
+    def _scan(self, guesses: Iterable[State], thorough: bool = False) -> float:
+        """Add a curve through each V that none has passed, or if `thorough` any new one. Returns where it was lost."""
+        lost, unanswered = math.inf, []
+        for guess in guesses:
+            rival = guess["alpha"] > 0
+            if (known := self._passing(guess)) and not (thorough or rival):
+                continue
+            if not isinstance(state := self.clusters.start(guess), dict):
+                unanswered.append((guess, state))
+            elif not any(self._leads_to(point, state) for point in known):
+                (tighter, one), (wider, other) = (self._stretch(state, way) for way in (-1, 1))
+                self.curves.append([*tighter[:0:-1], *wider])
+                lost = min(lost, one, other)
+        return min([lost, *(reached for guess, reached in unanswered if not self._passing(guess))])
+
+    def _passing(self, guess: State) -> list[State]:
+        """The points of the curves next to where they pass the distances of a guess."""
+        others = self.clusters.distances[1:]
+        alike = (curve for curve in self.curves if all(curve[0][name] == guess[name] for name in others))
+        steps = (step for curve in alike for step in pairwise(curve))
+        return [a for a, b in steps if (a["V"] - guess["V"]) * (b["V"] - guess["V"]) <= 0]
+
+    def _leads_to(self, point: State, state: State) -> bool:
+        """Whether a state is on the curve of a point nearby."""
+        there = self.clusters.moved(point, "V", state["V"])
+        return bool(there and all(math.isclose(there[name], state[name], rel_tol=1e-3) for name in ("alpha", "m1")))
+
+    def _stretch(self, state: State, direction: int) -> tuple[list[State], float]:
+        """The curve from a point to one of its ends, and the α at which it is lost, if it is."""
+        clusters, farthest = self.clusters, 0.0
+        branch, values = clusters.along(state, direction), clusters.hierarchy(state, 0)
+        points = [state | {name: values[name] for name in _KEPT}]
+        tight = TIGHT * self.sides.finest**2 * (1 if isinstance(clusters.m, str) else 100 / clusters.m**2)
+        for node in islice(branch, 1, None):
+            point = branch.state(node) | {name: node.values[name] for name in _KEPT}
+            if self.sides.teacher and not clusters.stable(point, node.values):
+                return points, math.inf  # past the spinodal, on the way to the teacher
+            points.append(point)
+            farthest = max(farthest, away := float(np.linalg.norm(node.z - branch.nodes[0].z)))
+            if away < min(farthest, SPACING) / 2:
+                return points, math.inf  # a closed loop
+            falls = load(point) < min(load(points[-2]), (1 - 100 * _FLAT) * load(points[-3:][0]))
+            if direction < 0 and point["V"] < tight and (not falls or clusters.capped(point)):
+                return points, math.inf  # from here on, α only tends to its limit
+        return points, load(points[-1]) if branch.end == LOST else math.inf
+
+    def _counts(self, point: State) -> bool:
+        """Whether a cluster has more than one replica, and is not one of a typical state that has been overtaken."""
+        equilibrium = self.clusters.equilibrium
+        if point["m1"] <= 1 or not equilibrium.rivals:
+            return point["m1"] > 1
+        own = equilibrium.branch.solve(load(point), Method(1e-6))
+        first = own.values if own else equilibrium.branch.nodes[-1].values
+        rival = equilibrium.overtaken(first) if own else equilibrium.rival(load(point))
+
+        def apart(typical: State) -> float:
+            norms, widths = typical["Q"] / point["Q"], typical["V"] / (point["V"] + point["gap1"])
+            return abs(math.log(norms)) + abs(math.log(widths))
+
+        return rival is None or apart(rival.values) < apart(first)
+
+
+@lru_cache(maxsize=1)
+def unpulled(equilibrium: Equilibrium) -> Survey:
+    """Of the clusters with no pull and no complexity, which serves both the dense threshold and the overlap gap."""
+    return Survey(Clusters(equilibrium, COMPLEXITY, pulled=False))
+
+
+def _dips(curve: list[State]) -> Iterator[State]:
+    """The points at which α has a minimum that is deeper than rounding."""
+    low, high = None, -math.inf
+    for point in curve:
+        if low and load(point) > load(low) * (1 + _FLAT):
+            yield low
+            low, high = None, load(point)
+        elif load(point) < (load(low) if low else high * (1 - _FLAT)):
+            low = point
+        elif not low:
+            high = max(high, load(point))
