@@ -16,6 +16,10 @@ class Terminated(KeyboardInterrupt):
     """SIGTERM, which is how a batch system ends a job."""
 
 
+class Abandoned(KeyboardInterrupt):
+    """Ctrl-C in work that needs whole tables. After a plain one, the theory returns the rows that it has."""
+
+
 class WorkerLost(RuntimeError):
     """A process that had part of the work, or the scheduler that handed it out, is gone."""
 
@@ -32,8 +36,8 @@ def _is_fragile(frame: FrameType | None) -> bool:
 
 
 @contextmanager
-def hearing_signals() -> Iterator[None]:
-    """Raise Ctrl-C and SIGTERM as soon as that is safe, unless the program has its own use for them."""
+def hearing_signals(interrupt: type[KeyboardInterrupt] = KeyboardInterrupt) -> Iterator[None]:
+    """Raise Ctrl-C, as `interrupt`, and SIGTERM as soon as that is safe, unless a caller has its own use for them."""
     raised = -math.inf
 
     def stop(number: int, frame: FrameType | None) -> None:
@@ -42,7 +46,7 @@ def hearing_signals() -> Iterator[None]:
             threading.Timer(0.005, _thread.interrupt_main, [number]).start()
         elif time.monotonic() > raised + GRACE:
             raised = time.monotonic()
-            raise KeyboardInterrupt if number == signal.SIGINT else Terminated
+            raise interrupt if number == signal.SIGINT else Terminated
 
     main = threading.current_thread() is threading.main_thread()
     free = [number for number, usual in _USUAL.items() if main and signal.getsignal(number) == usual]

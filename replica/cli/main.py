@@ -10,7 +10,7 @@ import click
 from replica import __version__
 from replica.cli.streams import OutputLost, guarded_streams
 from replica.errors import InputError
-from replica.stopping import Terminated, WorkerLost, hearing_signals
+from replica.stopping import Abandoned, Terminated, WorkerLost, hearing_signals
 
 # The exit codes. 1 is a command's own, for a row that failed or no solution found.
 BAD_INPUT, NO_ROOM, NO_MEMORY, WORKER_LOST, INTERRUPTED, TERMINATED = 2, 3, 4, 5, 130, 143
@@ -78,7 +78,7 @@ def _verdict(error: BaseException) -> tuple[int, str]:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code. A subcommand returns its own code, or None for 0."""
     os.environ["MPLBACKEND"] = "agg"  # commands only draw into files, and a notebook's backend may not be installed
-    with guarded_streams(), hearing_signals():
+    with guarded_streams(), hearing_signals(Abandoned):
         try:
             try:
                 return replica.main(arguments, prog_name="replica", standalone_mode=False) or 0

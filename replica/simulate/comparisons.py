@@ -21,6 +21,7 @@ from replica.simulate.problem import Ensemble, Row, Seed
 from replica.simulate.profiles import bp_profile, unit
 from replica.simulate.solving import Result
 from replica.simulate.statistics import binomial_interval, crossing, mean_and_error
+from replica.stopping import Abandoned, hearing_signals
 from replica.theory import api
 
 Algorithms = str | Sequence[str] | None
@@ -48,6 +49,7 @@ def _perceptron(model: Perceptron | None) -> Perceptron:
     return model
 
 
+@hearing_signals(Abandoned)
 def compare_entropy(
     model: Perceptron | None = None,
     *,
@@ -113,6 +115,7 @@ def _distances(model: Perceptron, distance: Numbers | None, n: int) -> list[floa
     return [float(f"{root**2:.3g}") for root in np.linspace(math.sqrt(nearest), math.sqrt(farthest), 12)]
 
 
+@hearing_signals(Abandoned)
 def compare_local_entropy(
     model: Perceptron | None = None,
     *,
@@ -165,6 +168,7 @@ def _threshold(name: str, model: Perceptron) -> float:
         return math.nan
 
 
+@hearing_signals(Abandoned)
 def compare_threshold(
     model: Perceptron | Ensemble | None = None,
     *,

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import replica
 from replica.simulate import experiments
 from replica.stopping import Terminated, hearing_signals
 from replica.theory import curves
@@ -54,6 +55,22 @@ def test_a_signal_waits_for_a_safe_place_and_a_second_does_not_stop_the_saving()
                 time.sleep(0.01)
         signal.raise_signal(signal.SIGTERM)
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+@pytest.fixture
+def ctrl_c_in_the_theory(monkeypatch):
+    monkeypatch.setattr(curves, "entropy", lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_ends_the_work_that_asked_the_theory_for_a_table(run, ctrl_c_in_the_theory):
+    Path("entropy.csv").write_text("precious")
+    assert (run("figures entropy --out .").code, Path("entropy.csv").read_text()) == (130, "precious")
+    assert run("compare entropy --n 9 --alpha 0.5").code == 130
+    with pytest.raises(KeyboardInterrupt):
+        replica.compare_entropy(n=9, alpha=0.5)
 
 
 def test_a_lost_scheduler_gets_one_line(start):
