@@ -1,5 +1,6 @@
 """The one way that a file is written: whole or not at all, and by one run at a time."""
 
+import errno
 import os
 import re
 import shutil
@@ -38,8 +39,8 @@ def same_file(path: Path, other: Path | str | int) -> bool:
 
 
 def is_stream(path: Path) -> bool:
-    """Whether `path` is a pipe, a device or the standard output, which can only be written onto."""
-    return os.path.exists(path) and (not path.is_file() or same_file(path, 1))
+    """Whether `path` is a pipe, a device, or the standard output or error, which can only be written onto."""
+    return os.path.exists(path) and (not path.is_file() or same_file(path, 1) or same_file(path, 2))
 
 
 def occupied(path: Path) -> bool:
@@ -56,10 +57,11 @@ def beside(path: Path, word: str) -> Path:
 def check_writable(path: Path, parameter: str | None) -> None:
     """Refuse a `path` that cannot be written, without creating or emptying it."""
     try:
-        if not os.path.lexists(path):
-            tempfile.TemporaryFile(dir=path.parent).close()
-        elif not path.is_fifo():  # whose reader would take the closing for the end
-            path.open("a").close()
+        try:
+            if not path.is_fifo():  # whose reader would take the closing for the end
+                os.close(os.open(path, os.O_WRONLY | os.O_APPEND))
+        except FileNotFoundError:
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
     except OSError as error:
         raise _unwritable(parameter, path, error) from None
 
@@ -86,6 +88,8 @@ def replacing(path: Path, parameter: str | None = None) -> Iterator[BinaryIO]:
                 yield file
             return
         target = path.resolve()
+        if target.exists() and not os.access(target, os.W_OK):  # replacing it asks only the folder's permission
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         draft = target.with_name(f".replica-{os.urandom(8).hex()}.tmp")
         try:
             with draft.open("xb") as file:

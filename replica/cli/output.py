@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,7 +23,7 @@ def _same(path: Path, other: Path | str) -> bool:
     """Whether they name one file, which need not exist yet. The text "-" is standard input."""
     if other == "-":
         return writing.same_file(path, 0)
-    return path.resolve() == Path(other).resolve() or writing.same_file(path, other)
+    return os.path.realpath(path) == os.path.realpath(other) or writing.same_file(path, other)
 
 
 def claim_outputs(*inputs: Path | str | None, own: str | None = None, resumable: bool = False) -> None:

@@ -67,6 +67,7 @@ def _measured(figure: measured.Measured, path: Path, recompute: bool, data: Path
     if recompute and figure.needs_data and not data:
         source += ", as recomputing it needs the data set"
     elif recompute:
+        writing.check_writable(saved, "out")
         _write(figure.measure(data, jobs), saved)
         source = "simulated"
     if not saved.exists():

@@ -73,6 +73,36 @@ def test_a_file_is_replaced_in_one_step_and_keeps_its_permissions(run, writer):
     assert (stat.S_IMODE(path.stat().st_mode), list(Path().glob(".*"))) == (0o604, [])
 
 
+@pytest.mark.skipif(os.name == "posix" and os.geteuid() == 0, reason="root may write any file")
+def test_a_read_only_file_is_never_replaced(run):
+    (path := Path("4-sat.png")).write_text("precious")
+    path.chmod(0o444)
+    with pytest.raises(replica.InputError, match="Permission denied"):
+        replica.write_dimacs(replica.Formula.of([[1]]), path)
+    assert (run("figures 4-sat --out .").code, path.read_text()) == (2, "precious")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+def test_a_refused_command_leaves_links_that_lead_nowhere_alone(run):
+    Path("rows.csv").symlink_to("missing.csv")
+    Path("loop").symlink_to("loop")
+    assert (run("solve loop --out rows.csv").code, sorted(os.listdir())) == (2, ["loop", "rows.csv"])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stderr")
+def test_a_log_that_takes_standard_error_is_added_to(run):
+    Path("log").write_text("precious\n")
+    usual = os.dup(2)
+    with open("log", "a") as log:
+        os.dup2(log.fileno(), 2)
+    try:
+        code = run("entropy --alpha 0.5 --out /dev/stderr").code
+    finally:
+        os.dup2(usual, 2)
+        os.close(usual)
+    assert (code, Path("log").read_text()[:15]) == (0, "precious\nalpha,")
+
+
 def test_a_full_disk_leaves_the_old_file(run, writer, monkeypatch):
     line, path = writer
     fail_to_replace(monkeypatch, path, errno.ENOSPC)
