@@ -8,6 +8,7 @@ import click
 from replica.cli.options import MARGIN, Writable, constraint_option, format_option, take_models
 from replica.cli.output import claim_outputs, deliver, emit
 from replica.cli.runs import ALGORITHMS, solver_options, variant_options
+from replica.errors import InputError
 
 
 @click.command(epilog=ALGORITHMS)
@@ -52,6 +53,8 @@ def solve(
     from replica.simulate.limits import seed_of
     from replica.simulate.perceptron.reading import read_patterns
 
+    if keep_best and not weights_out:
+        raise InputError("keep_best", "saves the weights in --weights-out, which is missing")
     claim_outputs(file)
     patterns = read_patterns(file, take_models(settings)[0], labels=settings.pop("labels"))
     seed = click.get_current_context().params["seed"] = seed_of(settings.pop("seed"))

@@ -144,6 +144,8 @@ def predict(
     claim_outputs(checkpoint, *data_files(data))
     if plot and flip is None:
         raise InputError("plot", "draws the error against --flip, which is missing")
+    if flip is None and context.get_parameter_source("samples") != ParameterSource.DEFAULT:
+        raise InputError("samples", "counts the random choices for --flip, which is missing")
     network, examples = load_network(checkpoint), read_examples(data, labelled=flip is not None)
     if flip is None:
         columns = {"label": examples.labels} | {name: network.predict(examples.inputs, name) for name in READOUTS}

@@ -34,8 +34,11 @@ def rebuild(
     """
     if unknown := [name for name in names if name not in NAMES]:
         raise InputError(None, f"there is no figure {unknown[0]!r}; they are {', '.join(NAMES)}")
-    if data and not recompute:
-        raise InputError("data", "it is read only to recompute a figure")
+    simulated = [figure for name, figure in measured.FIGURES.items() if recompute and name in names]
+    if data and not any(figure.needs_data for figure in simulated):
+        raise InputError("data", "it is read only to recompute the learning curve")
+    if jobs != 1 and not simulated:
+        raise InputError("jobs", "they are used only to recompute a simulation")
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:

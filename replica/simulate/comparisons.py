@@ -14,9 +14,10 @@ import pandas as pd
 
 from replica.errors import InputError, number
 from replica.models.perceptron import Perceptron
-from replica.simulate.experiments import Numbers, Resume, Task, listed, perform, plan, settings
-from replica.simulate.limits import factor_count
+from replica.simulate.experiments import Numbers, Resume, Task, perform, plan, settings
+from replica.simulate.limits import factor_count, listed
 from replica.simulate.perceptron.ensemble import RandomPatterns
+from replica.simulate.perceptron.patterns import checked_model
 from replica.simulate.problem import Ensemble, Row, Seed
 from replica.simulate.profiles import bp_profile, unit
 from replica.simulate.solving import Result
@@ -43,12 +44,6 @@ def _loads(tasks: list[Task]) -> list[float]:
     return sorted({factor_count(task.n, task.alpha) / task.n for task in tasks})
 
 
-def _perceptron(model: Perceptron | None) -> Perceptron:
-    if not isinstance(model := model or Perceptron(), Perceptron):
-        raise InputError("model", "this comparison takes one Perceptron")
-    return model
-
-
 @hearing_signals(Abandoned)
 def compare_entropy(
     model: Perceptron | None = None,
@@ -69,7 +64,7 @@ def compare_entropy(
 
     The means are over the `counted` instances: those that have a solution, or on which BP converged.
     """
-    model = _perceptron(model)
+    model = checked_model(model)
     bits = math.log2(len(model.alphabet)) + (0.5 if model.input_level and model.mean_weight is None else 0)
     tasks = []
     for size in listed("n", [int(21 / bits) | 1, 4001] if n is None else n):
@@ -136,7 +131,7 @@ def compare_local_entropy(
     and `bound` (all configurations). Of the `solved` instances, the mean is over the `counted` ones, on which BP
     converged at that distance. `options` are the effort, loss and replicas of `solve`.
     """
-    model = _perceptron(model)
+    model = checked_model(model)
     tasks = plan(model, algorithm, n, alpha, samples, **options)
     distances = listed("distance", _distances(model, distance, min(task.n for task in tasks)))
     rows = perform([replace(task, measure=Profile(tuple(distances))) for task in tasks], rng, jobs, scheduler, resume)

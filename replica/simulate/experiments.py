@@ -19,8 +19,9 @@ from replica.errors import InputError, whole
 from replica.models.perceptron import Perceptron
 from replica.simulate.algorithms import exact
 from replica.simulate.journal import Journal
-from replica.simulate.limits import factor_count, load
+from replica.simulate.limits import factor_count, listed, load
 from replica.simulate.perceptron.ensemble import RandomPatterns
+from replica.simulate.perceptron.patterns import checked_model
 from replica.simulate.problem import Ensemble, Problem, Row, Seed
 from replica.simulate.solving import OPTIONS, Result, check_options, choose, solve
 from replica.simulate.workers import workers
@@ -59,7 +60,7 @@ class Task:
 
 
 def _ensemble(model: Any) -> Ensemble:
-    return model if hasattr(model, "draw") else RandomPatterns(model or Perceptron())
+    return model if hasattr(model, "draw") else RandomPatterns(checked_model(model))
 
 
 def settings(ensemble: Any) -> Row:
@@ -75,15 +76,6 @@ def _perform(task: Task) -> tuple[str, list[Row]]:
     row = {"algorithm": task.algorithm} | place | {"seed": task.seed} | given | result.row()
     extras = [{}] if task.measure is None else task.measure(problem, result)
     return task.key, [row | extra for extra in extras]
-
-
-def listed(parameter: str, values: Any) -> list[Any]:
-    """One value or several, as a list without repeats."""
-    if isinstance(values, np.ndarray):
-        values = values.ravel().tolist()
-    if not (items := list(dict.fromkeys(values if np.iterable(values) and not isinstance(values, str) else [values]))):
-        raise InputError(parameter, "needs at least one value")
-    return items
 
 
 def plan(model: Models, algorithm: Any, n: Numbers, alpha: Numbers, samples: int, **options: Any) -> list[Task]:

@@ -8,6 +8,7 @@ import zlib
 from typing import Any
 
 from replica.errors import InputError
+from replica.simulate.limits import path_of
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 
@@ -19,7 +20,7 @@ def read_bytes(path: str | os.PathLike[str], limit: float) -> bytearray:
     """
     contents = bytearray()
     try:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+        with open(0 if path == "-" else path_of("path", path), "rb", closefd=path != "-") as file:
             start = file.peek(5)
             stream = next((unpack(file) for magic, unpack in _OPENERS.items() if start.startswith(magic)), file)
             while block := stream.read(1 << 24):

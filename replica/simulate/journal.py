@@ -9,12 +9,11 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from replica import __version__, writing
 from replica.errors import InputError
-from replica.simulate.limits import seed_of
+from replica.simulate.limits import path_of, seed_of
 from replica.simulate.problem import Row, Seed
 
 FORMAT = 1
@@ -31,7 +30,7 @@ class Journal:
     remedy = "name another file"
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self.path = None if path is None else Path(path)
+        self.path = None if path is None else path_of(self.parameter, path)
         self.keys: list[str] = []
         self.done: dict[str, list[Row]] = {}
         self.versions: dict[str, str] = {}  # of the tasks that another version did

@@ -1,10 +1,11 @@
-"""Checks on arrays, seeds and sizes, made before any work starts."""
+"""Checks on arrays, paths, seeds and sizes, made before any work starts."""
 
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import psutil
@@ -15,9 +16,44 @@ from replica.simulate.problem import Array, Ensemble, Seed
 INTERPRETER = 250e6  # bytes that a process holds once NumPy, numba and pandas are loaded
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
+T = TypeVar("T")
+
+
+def of_kind(parameter: str, value: object, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise InputError(parameter, f"expected {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+def path_of(parameter: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or value == "":
+        raise InputError(parameter, f"must be a path, not {value!r:.40}")
+    return Path(value)
+
+
+def several(parameter: str, values: Any) -> list[Any]:
+    """One value or more, as a list."""
+    if isinstance(values, Mapping | bytes):
+        raise InputError(parameter, f"must be one value or a list of values, not {type(values).__name__}")
+    if isinstance(values, np.ndarray):
+        values = values.ravel().tolist()
+    if not (items := list(values) if np.iterable(values) and not isinstance(values, str) else [values]):
+        raise InputError(parameter, "needs at least one value")
+    return items
+
+
+def listed(parameter: str, values: Any) -> list[Any]:
+    """One value or more, as a list without repeats."""
+    items = several(parameter, values)
+    if nested := [item for item in items if not isinstance(item, Hashable)]:
+        raise InputError(parameter, f"must be one value or a list of values, not a list of {type(nested[0]).__name__}")
+    return list(dict.fromkeys(items))
+
 
 def numeric(values: Any, name: str) -> Array:
     """`values` as an array of real numbers. `name` is a plural, for the refusal."""
+    if np.ma.is_masked(values):
+        raise InputError(None, f"{name} have masked entries")
     try:
         array = np.asarray(values)
     except ValueError:

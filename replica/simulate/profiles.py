@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from replica.errors import number
 from replica.simulate.algorithms import exact
+from replica.simulate.limits import of_kind, several
 from replica.simulate.perceptron.amp import Amp
 from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import Array, Row, converge
@@ -19,6 +20,11 @@ FEWEST_STEPS = 2  # nearer than this many steps of one weight, a pattern's field
 def unit(alphabet: tuple[float, ...]) -> float:
     """N times the distance that the smallest step of one weight makes: 1 for ±1 weights."""
     return float(np.diff(alphabet).min()) ** 2 / 4
+
+
+def _reference(patterns: Patterns, weights: ArrayLike) -> Array:
+    of_kind("patterns", patterns, Patterns).errors(weights)  # refuses weights that do not fit
+    return np.asarray(weights, float)
 
 
 def _tilt(messages: Amp, reference: Array, gamma: float) -> float:
@@ -54,9 +60,8 @@ def bp_profile(patterns: Patterns, weights: ArrayLike, distance: ArrayLike) -> l
     Both are NaN where BP does not converge, where the profile is convex so that no γ gives that distance, and
     at distances of less than two steps of one weight.
     """
-    patterns.errors(weights)  # refuses weights that do not fit
-    reference, rng = np.asarray(weights, float), np.random.default_rng(0)
-    targets = [number("distance", value, 0, ends="(]") for value in np.ravel(distance).tolist()]
+    reference, rng = _reference(patterns, weights), np.random.default_rng(0)
+    targets = [number("distance", value, 0, ends="(]") for value in several("distance", distance)]
     messages, guess, found = Amp(patterns, rng), 0.0, {}
     for target in sorted(set(targets), reverse=True):
         found[target] = math.nan, math.nan
@@ -71,10 +76,10 @@ def bp_profile(patterns: Patterns, weights: ArrayLike, distance: ArrayLike) -> l
 
 def exact_profile(patterns: Patterns, weights: ArrayLike) -> list[Row]:
     """The number of solutions at each distance from `weights` that has any, by enumeration."""
-    patterns.errors(weights)  # refuses weights that do not fit
+    reference = _reference(patterns, weights)
     exact.check_size(patterns.model, patterns.n, patterns.m, effort=1)
     counts: Counter[float] = Counter()
-    _, by_square = exact.enumerate_solutions(patterns, np.asarray(weights, float), np.random.default_rng(0))
+    _, by_square = exact.enumerate_solutions(patterns, reference, np.random.default_rng(0))
     for square, count in by_square.items():
         counts[float(f"{square:.12g}")] += count  # equal sums may differ by rounding
     return [

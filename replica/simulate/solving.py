@@ -14,7 +14,7 @@ from numba.core import event
 
 from replica.errors import InputError, number, one_of, whole
 from replica.simulate.algorithms import bp, edmc, exact, fbp, online, rbp, rsa, rsgd, sa, stochastic
-from replica.simulate.limits import generator
+from replica.simulate.limits import generator, of_kind
 from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import LOSSES, Array, Ensemble, Problem, Seed
 from replica.simulate.search import Search
@@ -77,7 +77,7 @@ class _Compilation(event.TimingListener):
 
 def choose(subject: Problem | Ensemble, algorithm: str) -> str:
     """The name of the algorithm to run, if it exists and takes `subject`."""
-    name = str(algorithm).strip().lower()
+    name = of_kind("algorithm", algorithm, str).strip().lower()
     if reason := subject.refusal(one_of("algorithm", name, ALGORITHMS)):
         raise InputError("algorithm", reason)
     return name
@@ -147,7 +147,7 @@ def solve(
     replicas: y, for rsa and rsgd.
     """
     if not hasattr(problem, "schedule"):
-        raise InputError(None, "solve needs a problem, such as Patterns.of(inputs, labels) or read_patterns(path)")
+        raise InputError("problem", "solve needs a problem, such as Patterns.of(inputs, labels) or read_patterns(path)")
     name = choose(problem, problem.default_algorithms[0] if algorithm is None else algorithm)
     options = check_options([name], effort, loss, replicas)
     effort, rng = options.pop("effort"), generator(rng)

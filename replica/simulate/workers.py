@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from replica.errors import InputError, whole
-from replica.simulate.limits import INTERPRETER, check_memory
+from replica.simulate.limits import INTERPRETER, check_memory, of_kind
 from replica.stopping import WorkerLost
 
 CONNECT_SECONDS = 10
@@ -28,7 +28,7 @@ def workers(jobs: int, scheduler: str | None, tasks: int, memory: float) -> Iter
     if scheduler is not None:
         if jobs != 1:
             raise InputError("jobs", "a cluster has its own workers; give either this or a scheduler")
-        with _quiet("distributed.client"), _connect(scheduler) as client:
+        with _quiet("distributed.client"), _connect(of_kind("scheduler", scheduler, str)) as client:
             _check_cluster(client, memory)
             yield partial(_on_cluster, client)
     elif jobs == 1:

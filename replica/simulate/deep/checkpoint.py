@@ -17,7 +17,7 @@ from replica.simulate.deep.data import read_npz
 from replica.simulate.deep.network import Network
 from replica.simulate.deep.settings import Settings
 from replica.simulate.deep.weights import Weights, count
-from replica.simulate.limits import seed_of
+from replica.simulate.limits import path_of, seed_of
 from replica.simulate.problem import Array
 from replica.writing import replacing
 
@@ -72,4 +72,4 @@ class Checkpoint:
 
 def load_network(path: str | Path) -> Network:
     """The network in a checkpoint of `train`."""
-    return Checkpoint.read(path).network
+    return Checkpoint.read(path_of("path", path)).network

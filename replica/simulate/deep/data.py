@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from replica.errors import InputError, one_of
+from replica.errors import InputError, flag, one_of
 from replica.simulate.files import read_bytes
-from replica.simulate.limits import numeric
+from replica.simulate.limits import numeric, path_of
 from replica.simulate.problem import Array
 
 MAX_BYTES = 2e9
@@ -136,7 +136,8 @@ def _idx_labels(path: Path) -> Array:
 def read_examples(path: str | Path, split: str = "test", *, labelled: bool = True) -> Examples:
     """The "train" or "test" examples at `path`: a folder of IDX files, an .npz file, or a folder with one .npz file."""
     one_of("split", split, SPLITS)
-    place, files = Path(path), data_files(path)
+    place, labelled = path_of("path", path), flag("labelled", labelled)
+    files = data_files(place)
     if place.is_file() and place.suffix.lower() != ".npz":
         raise InputError(None, f"{place} is neither a folder of IDX files nor an .npz file")
     if folder := place.is_dir() and not any(file.suffix.lower() == ".npz" for file in files):

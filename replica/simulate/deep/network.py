@@ -11,7 +11,7 @@ from replica.errors import InputError, number, one_of, whole
 from replica.simulate.deep.data import Examples
 from replica.simulate.deep.gaussian import forward
 from replica.simulate.deep.weights import Weights, matrices
-from replica.simulate.limits import generator
+from replica.simulate.limits import generator, of_kind, several
 from replica.simulate.problem import Array, Seed
 from replica.simulate.special import f32
 
@@ -79,6 +79,7 @@ class Network:
 
     def errors(self, examples: Examples) -> dict[str, float]:
         """The fraction of `examples` that each read-out gets wrong."""
+        examples = Examples.of(of_kind("examples", examples, Examples).inputs, examples.labels)
         if examples.labels is None:
             raise InputError(None, "an error rate needs labelled examples")
         self.check(examples)
@@ -99,7 +100,7 @@ class Network:
         from pandas import DataFrame
         from tqdm import tqdm
 
-        fractions = [number("flip", value, 0, 1) for value in np.ravel(flip)]
+        fractions = [number("flip", value, 0, 1) for value in several("flip", flip)]
         samples, rng, rows = whole("samples", samples, 1, 10_000), generator(rng), []
         for fraction in tqdm(fractions, unit="point", disable=None, leave=False):
             drawn = DataFrame([self.flipped(fraction, rng).errors(examples) for _ in range(samples if fraction else 1)])

@@ -1,9 +1,11 @@
 """Everything that can be chosen about a training run, with its defaults and limits."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from replica.errors import InputError, number, one_of, whole
+import numpy as np
+
+from replica.errors import InputError, flag, number, one_of, whole
 
 LIKELIHOODS = ("softmax", "all-classes", "correct-class")
 OPTIMIZERS = ("natural", "elastic", "entropy-sgd", "parle")
@@ -67,9 +69,8 @@ class Settings:
     validation: int = 0
 
     def __post_init__(self) -> None:
-        hidden = self.hidden if hasattr(self.hidden, "__iter__") else [self.hidden]
-        if isinstance(hidden, str):
-            hidden = hidden.replace(",", " ").split()
+        given = self.hidden.replace(",", " ").split() if isinstance(self.hidden, str) else self.hidden
+        hidden = np.array(given, object).ravel()  # a set or a dict stays whole, and is no number
         clean: dict[str, object] = {"hidden": (widths := tuple(whole("hidden", width, 1, 1e6) for width in hidden))}
         if len(widths) > MAX_LAYERS:
             raise InputError("hidden", f"at most {MAX_LAYERS} layers, not {len(widths)}")
@@ -79,10 +80,14 @@ class Settings:
             clean[name] = number(name, getattr(self, name), low, high, ends=ends)
         for name, choices in (("likelihood", LIKELIHOODS), ("optimizer", OPTIMIZERS)):
             clean[name] = one_of(name, str(getattr(self, name)).lower(), choices)
+        vars(self).update(clean, exact_gradient=flag("exact_gradient", self.exact_gradient))
+        self.check_used([name for name in ONLY_WITH if clean[name] != getattr(Settings, name)])
+
+    def check_used(self, names: Collection[str]) -> None:
+        """Refuse any of these settings that has no effect."""
         for name, (choice, takers) in ONLY_WITH.items():
-            if clean[name] != getattr(Settings, name) and clean[choice] not in takers:
+            if name in names and getattr(self, choice) not in takers:
                 raise InputError(name, f"has no effect unless the {choice} is {' or '.join(takers)}")
-        vars(self).update(clean, exact_gradient=bool(self.exact_gradient))
 
     def rate_at(self, epochs_done: float) -> float:
         left = 1 - epochs_done / self.epochs

@@ -21,7 +21,7 @@ from replica.simulate.deep.network import CHUNK, Network
 from replica.simulate.deep.optimizers import RULES, points_kept
 from replica.simulate.deep.settings import Settings
 from replica.simulate.deep.weights import Weights, count
-from replica.simulate.limits import check_memory, seed_of
+from replica.simulate.limits import check_memory, path_of, seed_of
 from replica.simulate.problem import Array, Seed
 from replica.simulate.special import f32
 from replica.stopping import hearing_signals
@@ -42,7 +42,7 @@ def _split(data: Data, validation: int) -> tuple[Examples, Examples]:
 
     def part(split: str, first: int) -> Examples:
         if isinstance(data, str | Path):
-            return read_examples(data, split)
+            return read_examples(path_of("data", data), split)
         if not isinstance(data, tuple | list) or len(data) not in (first + 2, 4) or data[first + 1] is None:
             raise InputError("data", "give a path, or the arrays (x_train, y_train, x_test, y_test)")
         return Examples.of(*data[first : first + 2], name=f"the {split} set")
@@ -98,10 +98,13 @@ class Training:
         rng: Seed = None,
         **settings: Any,
     ) -> None:
-        self.path = None if (path := checkpoint or resume) is None else Path(path)
+        resume = None if resume is None else path_of("resume", resume)
+        self.path = resume if checkpoint is None else path_of("checkpoint", checkpoint)
         self._stamp = _stamp(self.path)
         saved = None if resume is None else Checkpoint.read(resume)
         self.settings = replace(saved.settings, **settings) if saved else Settings(**settings)
+        if settings.keys() != vars(self.settings).keys():  # all of them are another run's, not a choice of each
+            self.settings.check_used(settings)
         self.seed = saved.seed if saved and rng is None else seed_of(rng)
         if self.path and self.path.exists() and not (resume and self.path.samefile(resume)):
             raise InputError("checkpoint", f"{self.path} exists already; resume from it, delete it, or name another")
@@ -156,6 +159,10 @@ class Training:
             finally:
                 self._stamp = _stamp(self.path)
 
+    def _save(self, path: Path) -> None:
+        means = np.stack([weights.mean for weights in self._rule.state])
+        Checkpoint(self.settings, self.seed, self._checksum, self.rows, self.network, means).write(path)
+
     @hearing_signals()
     def run(self) -> "Training":
         """Train until `settings.epochs` are done. After Ctrl-C, `history` and the checkpoint hold the finished ones."""
@@ -166,6 +173,8 @@ class Training:
             self._own_checkpoint(),
             tqdm(total=total, initial=done * size, unit=" examples", unit_scale=True, disable=None, leave=False) as bar,
         ):
+            if done and self.path and not self.path.exists():  # resumed into a new file, perhaps with no epoch left
+                self._save(self.path)
             for epoch in range(done + 1, self.settings.epochs + 1):
                 start = time.perf_counter()
                 loss = self.learn_epoch(epoch, bar)
@@ -173,9 +182,7 @@ class Training:
                 named = {f"{split}_error_{readout}": error for readout, error in errors.items()}
                 self.rows.append({"epoch": epoch, "loss": loss, **named, "seconds": time.perf_counter() - start})
                 if self.path:
-                    means = np.stack([weights.mean for weights in self._rule.state])
-                    saved = Checkpoint(self.settings, self.seed, self._checksum, self.rows, self.network, means)
-                    saved.write(self.path)
+                    self._save(self.path)
                 bar.set_description(f"epoch {epoch}: {split} error {' / '.join(f'{e:.2%}' for e in errors.values())}")
         return self
 

@@ -24,7 +24,6 @@ class RandomPatterns:
     default_algorithm = Patterns.default_algorithms[0]
 
     def __post_init__(self) -> None:
-        patterns.check_model(self.model)
         if self.model.teacher and self.model.constraint == "symmetric":
             raise InputError("teacher", "the symmetric constraint ignores the labels, so a teacher teaches nothing")
 
@@ -74,4 +73,4 @@ class RandomPatterns:
 
 def random_patterns(model: Perceptron | None = None, *, n: int, alpha: float, rng: Seed = None) -> Patterns:
     """One random instance of `model` (default: ±1 weights, random labels), with round(αN) patterns."""
-    return draw_checked(RandomPatterns(model or Perceptron()), n, alpha, rng)
+    return draw_checked(RandomPatterns(patterns.checked_model(model)), n, alpha, rng)

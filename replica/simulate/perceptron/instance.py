@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
+from replica.simulate.limits import numeric
 from replica.simulate.perceptron import bits
 from replica.simulate.problem import Array
 
@@ -136,7 +137,7 @@ class Instance:
 
     def _verdict(self, weights: ArrayLike) -> tuple[int, float]:
         """The number of errors, and θN: where that is free, one that makes the fewest errors."""
-        weights = np.asarray(weights)
+        weights = numeric(weights, "the weights")
         if weights.shape != (self.n,) or not np.isin(weights, self.model.alphabet).all():
             raise InputError("weights", f"expected {self.n} values from the alphabet {self.model.alphabet}")
         sums = projections(gauge(self.rows, self.labels), weights, self.model.input_level is not None)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
-from replica.simulate.limits import numeric
+from replica.simulate.limits import numeric, of_kind
 from replica.simulate.perceptron import bits, schedules
 from replica.simulate.perceptron.amp import Amp
 from replica.simulate.perceptron.generalization import generalization_error
@@ -31,10 +31,9 @@ def refusal(model: Perceptron, algorithm: str) -> str | None:
     return f"{algorithm} needs {lack}; bp, rbp, sa and exact take every model"
 
 
-def check_model(model: Perceptron) -> None:
-    """Refuse a model that has no instances here."""
-    if not isinstance(model, Perceptron):
-        raise InputError("model", f"must be a Perceptron, not {model!r}")
+def checked_model(given: Perceptron | None) -> Perceptron:
+    """The model, by default ±1 weights, unless it has no instances here."""
+    model = Perceptron() if given is None else of_kind("model", given, Perceptron)
     if model.spherical:
         raise InputError("weights", "the simulator needs discrete weights, not spherical ones")
     if not isinstance(model.constraint, str):
@@ -43,6 +42,7 @@ def check_model(model: Perceptron) -> None:
         raise InputError("weights", "the simulator needs levels at least 1e-6, and 1e-3 of the largest, apart")
     if abs(model.margin) > 1e9:
         raise InputError("margin", "the simulator needs a margin between -1e9 and 1e9")
+    return model
 
 
 class Patterns(Instance):
@@ -57,8 +57,10 @@ class Patterns(Instance):
 
         An input of 0 stands for −1, unless the model has an input level, and so a threshold.
         """
-        model = model or Perceptron()
-        check_model(model)
+        model = checked_model(model)
+        for name in ("teacher", "output_level"):
+            if name in model.changes():
+                raise InputError(name, "says how to draw labels, and these patterns have their own")
         high = _flags("inputs", inputs)
         if high.ndim != 2 or not high.size:
             raise InputError(None, f"the inputs must be a matrix with one pattern a row, not of shape {high.shape}")

@@ -11,7 +11,7 @@ import numpy as np
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.simulate.files import read_bytes
-from replica.simulate.limits import check_memory, memory, numeric
+from replica.simulate.limits import check_memory, memory, numeric, of_kind
 from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.perceptron.table import Table, read_table
 from replica.simulate.problem import Array
@@ -135,9 +135,10 @@ def read_patterns(path: str | os.PathLike[str], model: Perceptron | None = None,
         all +1. "auto" takes a column named label, y or target, an array y in a .npz, or a first row of M labels above
         M rows, and refuses a file that does not show them. The result's `label_source` says which it was.
     """
+    place = of_kind("labels", labels, str).strip().lower()
     contents = io.BytesIO(read_bytes(path, limit=memory() / OVERHEAD))
     try:
-        return _patterns(contents, str(labels).strip().lower(), model)
+        return _patterns(contents, place, model)
     except InputError as error:
         raise error if error.parameter else InputError(None, f"{path}: {error.cause}") from None
     except csv.Error as error:

@@ -9,7 +9,7 @@ import numpy as np
 from replica.errors import InputError
 from replica.numerics.jit import jit
 from replica.simulate.files import read_bytes
-from replica.simulate.limits import check_memory
+from replica.simulate.limits import check_memory, of_kind, path_of
 from replica.simulate.problem import Array
 from replica.simulate.sat.formula import MAX_LITERALS, MAX_VARIABLES, Formula, memory
 from replica.writing import replacing
@@ -128,7 +128,8 @@ def read_dimacs(path: str | Path) -> Formula:
 
 def write_dimacs(formula: Formula, path: str | Path) -> None:
     """Save `formula` for another solver, one clause a line."""
+    of_kind("formula", formula, Formula)
     numbers = np.insert(formula.literals, formula.starts[1:], 0).tolist()
-    with replacing(Path(path)) as file:
+    with replacing(path_of("path", path)) as file:
         file.write(b"p cnf %d %d\n" % (formula.n, formula.m))
         file.writelines(b"%d " % number if number else b"0\n" for number in numbers)

@@ -1,15 +1,16 @@
 """A formula in conjunctive normal form, and the ensemble of random K-SAT formulas."""
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from replica.errors import InputError, whole
-from replica.simulate.limits import draw_checked, factor_count
+from replica.simulate.limits import draw_checked, factor_count, numeric
 from replica.simulate.problem import Array, Row, Schedule, Seed
 from replica.simulate.sat import graph, walker
 from replica.simulate.sat.messages import ClauseMessages
@@ -22,6 +23,12 @@ MAX_LITERALS = 200_000_000
 def memory(n: float, clauses: float, literals: float) -> float:
     """The bytes that a formula and any algorithm on it need."""
     return 150 * n + 80 * clauses + 50 * literals
+
+
+def _plain(items: Iterable[Any]) -> Iterable[Any]:
+    if isinstance(items, Mapping | str | bytes):  # whose items are only keys, or characters
+        raise TypeError
+    return items
 
 
 def _refusal(algorithm: str) -> str | None:
@@ -48,7 +55,7 @@ class Formula:
     def of(clauses: Iterable[Iterable[int]], n: int | None = None) -> "Formula":
         """From lists of literals such as [[1, -2], [2, 3]]. By default, `n` is the largest variable named."""
         try:
-            lists = [[operator.index(literal) for literal in clause] for clause in clauses]
+            lists = [[operator.index(literal) for literal in _plain(clause)] for clause in _plain(clauses)]
         except TypeError:
             raise InputError("clauses", "must be lists of whole numbers, such as [[1, -2], [2, 3]]") from None
         literals = list(chain.from_iterable(lists))
@@ -74,7 +81,7 @@ class Formula:
 
     def errors(self, weights: Array) -> int:
         """The number of clauses that the assignment `weights` leaves false, by code that no algorithm shares."""
-        values = np.asarray(weights)
+        values = numeric(weights, "the weights")
         if values.shape != (self.n,) or not (np.abs(values) == 1).all():
             raise InputError("weights", f"must be {self.n} values of +1 or −1")
         true = (values > 0)[np.abs(self.literals) - 1] == (self.literals > 0)
