@@ -121,7 +121,7 @@ def test_models_with_and_without_a_setting_are_plotted_and_never_pooled():
     assert ax.get_legend_handles_labels()[1] == ["rbp, input level = none", "rbp, input level = 0.3"]
     with pytest.raises(InputError, match="one model"):
         compare_threshold(models, **grid)
-    with pytest.raises(InputError, match="must be a Perceptron"):
+    with pytest.raises(InputError, match="expected Perceptron"):
         experiment("binary", **grid)
 
 
