@@ -35,12 +35,10 @@ class SavedRun(Journal):
         self.format, self.out, self.overwrite, self.live = format_, out, overwrite, live
         self.file = out.resolve() if out and not writing.is_stream(out) else None
         super().__init__(self.file and self.file.with_name(self.file.name + ".resume"))
+        self.name = out
         self.found: str | None = None  # the digest of FILE as the run began
         self.foreign = False  # FILE is another run's, and stays until this one is complete
         self.next_save = 0.0
-
-    def described(self) -> str:
-        return str(self.out)
 
     def entries(self) -> list[dict[str, Any]]:
         if self.file and writing.occupied(self.file):

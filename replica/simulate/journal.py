@@ -31,6 +31,7 @@ class Journal:
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.path = None if path is None else path_of(self.parameter, path)
+        self.name = self.path  # the file that the user named
         self.keys: list[str] = []
         self.done: dict[str, list[Row]] = {}
         self.versions: dict[str, str] = {}  # of the tasks that another version did
@@ -46,14 +47,12 @@ class Journal:
         try:
             header, *lines = self.path.read_bytes().split(b"\n")[:-1]
             first = json.loads(header)
-            if first["format"] != FORMAT:
-                raise self.refuse(f"{self.path} has format {first['format']!s:.20}, and this version reads {FORMAT}")
-            first["seed"] = int(first["seed"])
-            return [first, *({"version": first["version"]} | json.loads(line) for line in lines)]
-        except InputError:
-            raise
+            if first["format"] == FORMAT:
+                first["seed"] = int(first["seed"])
+                return [first, *({"version": first["version"]} | json.loads(line) for line in lines)]
         except (OSError, ValueError, TypeError, LookupError):
             raise self.refuse(f"{self.path} is not a readable record of a run") from None
+        raise self.refuse(f"{self.path} has format {first['format']!s:.20}, and this version reads {FORMAT}")
 
     @contextmanager
     def open(self, keys: list[str], rng: Seed) -> Iterator[None]:
@@ -69,7 +68,7 @@ class Journal:
         tasks = {entry["task"]: entry for entry in entries if "task" in entry and "rows" in entry}
         seed = entries[0]["seed"] if tasks and rng is None else seed_of(rng)
         if tasks and (seed != entries[0]["seed"] or not tasks.keys() <= set(keys)):
-            raise self.refuse(f"{self.described()} holds a run with other settings")
+            raise self.refuse(f"{self.name} holds a run with other settings")
         if self.path and tasks:
             writing.check_writable(self.path, self.parameter)
             os.truncate(self.path, self.path.read_bytes().rfind(b"\n") + 1)
@@ -78,9 +77,6 @@ class Journal:
         self.keys, self.seed = keys, seed
         self.done = {key: entry["rows"] for key, entry in tasks.items()}
         self.versions = {key: entry["version"] for key, entry in tasks.items() if entry["version"] != __version__}
-
-    def described(self) -> str:
-        return str(self.path)
 
     def write(self, entry: dict[str, Any]) -> None:
         if self.path is not None:

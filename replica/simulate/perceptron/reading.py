@@ -87,7 +87,7 @@ def _from_table(table: Table, place: str) -> Found:
 
 def _from_arrays(arrays: dict[str, Array], place: str) -> Found:
     """The arrays of an .npz file. Those that were saved without names are told apart by their shapes."""
-    wanted = LABEL_NAMES if place in PLACES else {place}
+    wanted, by_position = LABEL_NAMES if place in PLACES else {place}, place in PLACES and place != "auto"
     labels = [name for name in arrays if name.lower() in wanted]
     if not labels and place in PLACES:
         labels = [name for name in arrays if name.startswith("arr_") and arrays[name].ndim == 1]
@@ -96,11 +96,11 @@ def _from_arrays(arrays: dict[str, Array], place: str) -> Found:
     found = ", ".join(arrays)[:80] or "no arrays"
     if len(inputs) != 1:
         raise InputError(None, f"expected the inputs as X and any labels as y, but found {found}")
-    if not labels and (len(arrays) == 1 or (place != "auto" and place in PLACES)):
+    if not labels and (len(arrays) == 1 or by_position):
         return _from_table(Table(arrays[inputs[0]], []), place)
     if len(labels) != 1:
         raise InputError("labels", f"name the array that holds them, among {found}, or say first, last or none")
-    if place != "auto" and place in PLACES:
+    if by_position:
         raise InputError("labels", f"the file has labels already, in the array {labels[0]}; leave this option out")
     return arrays[inputs[0]], arrays[labels[0]], f"array {labels[0]}"
 
