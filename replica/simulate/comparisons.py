@@ -14,13 +14,15 @@ import pandas as pd
 
 from replica.errors import InputError, number
 from replica.models.perceptron import Perceptron
-from replica.simulate.experiments import Numbers, Resume, Task, listed, perform, plan, settings
-from replica.simulate.limits import factor_count
+from replica.simulate.experiments import Numbers, Resume, Task, perform, plan, settings
+from replica.simulate.limits import factor_count, listed
 from replica.simulate.perceptron.ensemble import RandomPatterns
+from replica.simulate.perceptron.patterns import checked_model
 from replica.simulate.problem import Ensemble, Row, Seed
 from replica.simulate.profiles import bp_profile, unit
 from replica.simulate.solving import Result
 from replica.simulate.statistics import binomial_interval, crossing, mean_and_error
+from replica.stopping import Abandoned, hearing_signals
 from replica.theory import api
 
 Algorithms = str | Sequence[str] | None
@@ -42,12 +44,7 @@ def _loads(tasks: list[Task]) -> list[float]:
     return sorted({factor_count(task.n, task.alpha) / task.n for task in tasks})
 
 
-def _perceptron(model: Perceptron | None) -> Perceptron:
-    if not isinstance(model := model or Perceptron(), Perceptron):
-        raise InputError("model", "this comparison takes one Perceptron")
-    return model
-
-
+@hearing_signals(Abandoned)
 def compare_entropy(
     model: Perceptron | None = None,
     *,
@@ -67,7 +64,7 @@ def compare_entropy(
 
     The means are over the `counted` instances: those that have a solution, or on which BP converged.
     """
-    model = _perceptron(model)
+    model = checked_model(model)
     bits = math.log2(len(model.alphabet)) + (0.5 if model.input_level and model.mean_weight is None else 0)
     tasks = []
     for size in listed("n", [int(21 / bits) | 1, 4001] if n is None else n):
@@ -113,6 +110,7 @@ def _distances(model: Perceptron, distance: Numbers | None, n: int) -> list[floa
     return [float(f"{root**2:.3g}") for root in np.linspace(math.sqrt(nearest), math.sqrt(farthest), 12)]
 
 
+@hearing_signals(Abandoned)
 def compare_local_entropy(
     model: Perceptron | None = None,
     *,
@@ -133,7 +131,7 @@ def compare_local_entropy(
     and `bound` (all configurations). Of the `solved` instances, the mean is over the `counted` ones, on which BP
     converged at that distance. `options` are the effort, loss and replicas of `solve`.
     """
-    model = _perceptron(model)
+    model = checked_model(model)
     tasks = plan(model, algorithm, n, alpha, samples, **options)
     distances = listed("distance", _distances(model, distance, min(task.n for task in tasks)))
     rows = perform([replace(task, measure=Profile(tuple(distances))) for task in tasks], rng, jobs, scheduler, resume)
@@ -165,6 +163,7 @@ def _threshold(name: str, model: Perceptron) -> float:
         return math.nan
 
 
+@hearing_signals(Abandoned)
 def compare_threshold(
     model: Perceptron | Ensemble | None = None,
     *,

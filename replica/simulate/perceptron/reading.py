@@ -11,7 +11,7 @@ import numpy as np
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.simulate.files import read_bytes
-from replica.simulate.limits import check_memory, memory, numeric
+from replica.simulate.limits import check_memory, memory, numeric, of_kind
 from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.perceptron.table import Table, read_table
 from replica.simulate.problem import Array
@@ -87,7 +87,7 @@ def _from_table(table: Table, place: str) -> Found:
 
 def _from_arrays(arrays: dict[str, Array], place: str) -> Found:
     """The arrays of an .npz file. Those that were saved without names are told apart by their shapes."""
-    wanted = LABEL_NAMES if place in PLACES else {place}
+    wanted, by_position = LABEL_NAMES if place in PLACES else {place}, place in PLACES and place != "auto"
     labels = [name for name in arrays if name.lower() in wanted]
     if not labels and place in PLACES:
         labels = [name for name in arrays if name.startswith("arr_") and arrays[name].ndim == 1]
@@ -96,11 +96,11 @@ def _from_arrays(arrays: dict[str, Array], place: str) -> Found:
     found = ", ".join(arrays)[:80] or "no arrays"
     if len(inputs) != 1:
         raise InputError(None, f"expected the inputs as X and any labels as y, but found {found}")
-    if not labels and (len(arrays) == 1 or (place != "auto" and place in PLACES)):
+    if not labels and (len(arrays) == 1 or by_position):
         return _from_table(Table(arrays[inputs[0]], []), place)
     if len(labels) != 1:
         raise InputError("labels", f"name the array that holds them, among {found}, or say first, last or none")
-    if place != "auto" and place in PLACES:
+    if by_position:
         raise InputError("labels", f"the file has labels already, in the array {labels[0]}; leave this option out")
     return arrays[inputs[0]], arrays[labels[0]], f"array {labels[0]}"
 
@@ -135,9 +135,10 @@ def read_patterns(path: str | os.PathLike[str], model: Perceptron | None = None,
         all +1. "auto" takes a column named label, y or target, an array y in a .npz, or a first row of M labels above
         M rows, and refuses a file that does not show them. The result's `label_source` says which it was.
     """
+    place = of_kind("labels", labels, str).strip().lower()
     contents = io.BytesIO(read_bytes(path, limit=memory() / OVERHEAD))
     try:
-        return _patterns(contents, str(labels).strip().lower(), model)
+        return _patterns(contents, place, model)
     except InputError as error:
         raise error if error.parameter else InputError(None, f"{path}: {error.cause}") from None
     except csv.Error as error:
