@@ -84,6 +84,8 @@ class Writable(click.ParamType):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Path:
         path, option = Path(value), param.name if param else None
+        if value == "-":
+            raise InputError(option, "this takes a file; rows are printed when no --out is given")
         if self.suffixes and path.suffix.lower() not in self.suffixes:
             raise InputError(option, f"{value} must end in {', '.join(self.suffixes)}")
         check_writable(path, option)

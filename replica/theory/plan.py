@@ -1,11 +1,10 @@
 """From a question to its table: the grid of parameters, the curves that cover it, and running them."""
 
+import json
 import math
 import os
-import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import partial
 from itertools import product
@@ -98,20 +97,16 @@ def _rows(curve: Curve, verify: bool) -> Iterator[Row]:
 def _spool(part: tuple[int, Curve], verify: bool, folder: str) -> int:
     """In a worker: put each row into a file as it finishes, where it outlives the worker. Returns their number."""
     place, curve = part
-    with Path(folder, str(os.getpid())).open("ab") as file:
+    with Path(folder, str(os.getpid())).open("a") as file:
         for row in _rows(curve, verify):
-            pickle.dump((place, row), file)
-            file.flush()
+            print(json.dumps((place, row)), file=file, flush=True)
     return len(curve.values)
 
 
 def _unspool(folder: str) -> list[Row]:
     """The rows that the workers have finished, in the order of the grid."""
-    found = []
-    for path in Path(folder).iterdir():
-        with path.open("rb") as file, suppress(EOFError, pickle.UnpicklingError):  # the end, or a row cut short
-            while True:
-                found.append(pickle.load(file))
+    lines = (line for path in Path(folder).iterdir() for line in path.read_text().split("\n")[:-1])  # the whole ones
+    found = map(json.loads, lines)
     return [row for _, row in sorted(found, key=lambda entry: entry[0])]
 
 

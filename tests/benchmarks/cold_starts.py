@@ -17,13 +17,14 @@ import numpy as np
 
 import replica
 from replica import InputError, Perceptron
+from replica.theory import names
 
 
 def threshold(name, **fixed):
     return lambda model, alpha, distance, **keywords: replica.threshold(name, model, **fixed, **keywords)
 
 
-THRESHOLDS = {name: threshold(name) for name in ("capacity", "instability", "spinodal", "dense", "overlap-gap")}
+THRESHOLDS = {name: threshold(name) for name in names.THRESHOLDS}
 THRESHOLDS["dense-solution"] = threshold("dense", reference="solution")
 ENSEMBLES = THRESHOLDS | {
     "local-entropy": replica.local_entropy,

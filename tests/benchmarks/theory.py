@@ -43,6 +43,7 @@ TARGETS = [
     ("local entropy, own smooth loss", 100, LOCAL, HINGE, {"alpha": 0.6}),
     *[(f"one point, distance {d}", 2, LOCAL, BINARY, {"alpha": 0.7, "distance": d}) for d in (0.0005, 0.03, 0.19)],
     ("threshold dense", 5, lambda model, **k: replica.threshold("dense", model, **k), BINARY, {}),
+    ("threshold overlap-gap", 10, lambda model, **k: replica.threshold("overlap-gap", model, **k), BINARY, {}),
     ("RS entropy, 100 points", 1, replica.entropy, BINARY, {"alpha": LOADS}),
     ("Franz-Parisi, whole curve", 20, replica.franz_parisi, BINARY, {"alpha": 0.6}),
     ("Franz-Parisi, 100 points with values", 20, replica.franz_parisi, BINARY, {"alpha": 0.6, "distance": NEAR}),
@@ -89,7 +90,7 @@ def targets():
 
 
 def damped():
-    for name, _, function, model, keywords in (TARGETS[i] for i in (4, 13, 15)):
+    for name, _, function, model, keywords in (TARGETS[i] for i in (4, 14, 16)):
         function(model, **keywords)
         plain, fast = (cost(lambda: function(model, solver=s, **keywords), 1) for s in ("damped", "broyden"))  # noqa: B023
         print(f"{name:45} damped iteration takes {plain / fast:.0f} times as long")
