@@ -4,7 +4,6 @@ There the reference decouples, and leaves a cluster with no pull. Its exponent i
 reference is a solution and so one more member of the cluster, by zero entropy of a member.
 """
 
-from replica.numerics.solver import Solution
 from replica.theory.clusters import MEMBER, Clusters
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.least_load import Minimum, deepened, least_row, polished
@@ -22,12 +21,9 @@ def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
         return [deepened(each, rsb - free, method) for each in polished(survey.clusters, survey.valleys)]
 
     def describe(least: Minimum) -> Row:
-        typical = equilibrium.solve(least.alpha)  # from which the curve starts
-        unstable = isinstance(typical, Solution) and typical.values["replicon"] < 0
-        faults = {"the typical solutions are unstable, so a gap may open sooner": unstable}
-        return threshold_row(least.broken, method, "V", *["m1"] * (not free), faults=faults)
+        return threshold_row(least.broken, method, "V", *["m1"] * (not free))
 
     def place(other: Minimum) -> str:
         return f"V = {other.V:.3g}"
 
-    return least_row(equilibrium, minima, scanned, describe, place, "clusters with gamma = 0")
+    return least_row(minima, scanned, describe, place, "clusters with gamma = 0")

@@ -71,7 +71,7 @@ class FreeSearch(FreeRows):
                 return self._ended(branch, sign)
         while not branch.reaches(distance):
             path = None if self.beyond_capacity else self.far(sign, branch)
-            due = self.steps and self.physical
+            due = self.steps and not self.beyond_capacity
             if not path and due and not self.gap(branch).reaches(min(distance, self.sides.farthest - distance)):
                 return failed("the branch beyond the gap was not found")
             branch = path.towards(distance) if path else branch

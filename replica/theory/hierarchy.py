@@ -210,9 +210,12 @@ class Hierarchy:
         """The patterns' side, averaged over the labels, and the derivative of G_E by the bias."""
         sides, parts, force = self.sides, [], 0.0
         sharpness = max(1.0, *m, delta / math.sqrt(V * (sum(gaps) + V)))
+        # The recursion drops an outermost field that is negligible, and then it cannot tell the teacher's.
+        tells = sides.teacher and gaps[0] > 1e-13 * sum(gaps)
+        R, q0, untaught = (state["R"], gaps[0], sides.untaught(state)) if tells else (0.0, 1.0, 1.0)
         for share, sign, teacher_bias in sides.labels:
             leaf = self.pattern_leaf(state, sign * state["bias"] if sign else 0.0, V, sharpness, rule)
-            gate = sides.gate(state["R"], gaps[0], teacher_bias, sides.untaught(state)) if sides.teacher else NO_GATE
+            gate = sides.gate(R, q0, teacher_bias, untaught) if sides.teacher else NO_GATE
             part = average(leaf, gaps, m, delta, rule, gate=gate)
             parts.append((share, part))
             force += share * sign * part.slope

@@ -10,11 +10,9 @@ from replica.numerics.solver import Method
 from replica.numerics.system import State
 from replica.theory.breaking import Broken, deepen
 from replica.theory.clusters import Clusters, at_held_v, at_zero_entropy, load
-from replica.theory.equilibrium import Equilibrium
-from replica.theory.rows import FAILED, Row, failed, no_solution, noted
-from replica.theory.sides import Sides
+from replica.theory.rows import Row, failed, no_solution, noted
 from replica.theory.survey import Survey
-from replica.theory.thresholds import ALL_ZEROS, crossing, lower
+from replica.theory.thresholds import lower
 
 _ROUGHNESS = 1e-4  # the share of α by which a point of a scan may be off
 _EXTRAPOLATED = "the exponent is too large to solve for, so it and alpha are extrapolated"
@@ -73,7 +71,6 @@ def _distinct(minima: list[Minimum]) -> list[Minimum]:
 
 
 def least_row(
-    equilibrium: Equilibrium,
     search: Callable[[], list[Minimum]],
     scanned: list[Survey],
     describe: Callable[[Minimum], Row],
@@ -81,12 +78,6 @@ def least_row(
     subject: str,
 ) -> Row:
     """The row of the lowest minimum, if what the `search` has `scanned` leaves no room for a lower α."""
-    cold = Sides(equilibrium.sides.model)
-    if cold.hard and cold.trivial:
-        return no_solution(ALL_ZEROS)
-    full = crossing(equilibrium, "entropy") if equilibrium.sides.hard else None
-    if isinstance(full, dict) and full["status"] != FAILED:
-        return full  # under a hard constraint, clusters run out only if single solutions do
     try:
         minima = _distinct(search())
     except NoLeast as reason:

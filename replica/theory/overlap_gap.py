@@ -47,7 +47,7 @@ class OverlapGap:
             return threshold_row(least.broken, self.method, extra=extra)
 
         subject = "replicas with zero entropy"
-        return least_row(self.equilibrium, lambda: self._minima(y), self.scanned, describe, place, subject)
+        return least_row(lambda: self._minima(y), self.scanned, describe, place, subject)
 
     def _minima(self, y: float | None) -> list[Minimum]:
         plain = [(each, self.rsb * bool(each.V)) for each in (self._at(y) if y else self._over_y())]
@@ -122,8 +122,8 @@ class OverlapGap:
         valleys += [valley for valley in rungs if not any(_leads_down(valley, other) for other in rungs)]
         floor = min((load(each.floor) for each in self.scanned if each.floor), default=math.inf)
         for valley in sorted(valleys, key=load) if min(map(load, valleys), default=floor) < floor else ():
-            if best := self._best_y(valley):
-                minima.append(best)
+            if best := self._best_y(valley):  # at its y, replicas of another norm may have overtaken it
+                minima += self._at(best.y) if self.sides.favours_small else [best]
             elif not minima:
                 raise NoLeast(failed())
         return minima

@@ -161,7 +161,9 @@ class Sides:
     def condensed(self, values: State, share: float = 1e-3) -> bool:
         """Whether all but about this share of the weights take the value nearest to 0, if one is."""
         first, second = np.sort(self.levels[0] ** 2)[:2]
-        return bool(self.discrete and first < second and values["Q"] - first < share * self.variance)
+        return bool(
+            self.discrete and second - first > 1e-9 * self.variance and values["Q"] - first < share * self.variance
+        )
 
     def overlap(self, state: State) -> float:
         """q_0 with a teacher, from its part along the teacher and the rest."""

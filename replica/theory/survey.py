@@ -37,14 +37,14 @@ class Survey:
         self.floor = None if floor in self.valleys else floor
 
     def _scan_solved(self) -> float:
-        """A solved m starts from a few replicas, enough to be cold together; and from many, if those find no curve.
+        """A solved m starts from a few replicas, enough to be cold together; and from many, if those find no valley.
 
         With steps of several sizes its condition can hold at several m for one V, so there every start is tried.
         """
         clusters, uneven = self.clusters, self.sides.uneven
         few = 4 * max(1.0, 3 / clusters.equilibrium.parameters["beta"] if self.sides.soft else 0.0)
         lost = self._scan(first := list(clusters.guesses(few)), uneven)
-        if not self.curves:
+        if not any(point["m1"] > 1 for curve in self.curves for point in _dips(curve)):
             return self._scan(clusters.guesses(_MANY * few), uneven)
         if uneven:
             self._scan([guess for guess in clusters.guesses(_MANY * few) if guess["V"] > first[0]["V"]], True)
@@ -96,11 +96,20 @@ class Survey:
                 return points, math.inf  # from here on, α only tends to its limit
         return points, load(points[-1]) if branch.end == LOST else math.inf
 
+    def _outlasted(self, point: State) -> bool:
+        """Whether replicas of another norm still have an entropy, at the distance and the α where these have none."""
+        others = self._passing(point) if self.sides.favours_small else []
+        return any(
+            load(other) > load(point) and not math.isclose(other["Q"], point["Q"], rel_tol=0.3) for other in others
+        )
+
     def _counts(self, point: State) -> bool:
-        """Whether a cluster has more than one replica, and is not one of a typical state that has been overtaken."""
+        """Whether a cluster has more than one replica, and neither it nor its typical state has been overtaken."""
         equilibrium = self.clusters.equilibrium
-        if point["m1"] <= 1 or not equilibrium.rivals:
-            return point["m1"] > 1
+        if point["m1"] <= 1 or (self.clusters.pulled and self._outlasted(point)):
+            return False
+        if not equilibrium.rivals:
+            return True
         own = equilibrium.branch.solve(load(point), Method(1e-6))
         first = own.values if own else equilibrium.branch.nodes[-1].values
         rival = equilibrium.overtaken(first) if own else equilibrium.rival(load(point))

@@ -13,7 +13,6 @@ from replica.theory.jamming import Jamming
 from replica.theory.rows import Row, failed, judged, no_solution
 
 Pose = Callable[[Hierarchy, State], System]
-ALL_ZEROS = "weights that are all 0 satisfy any number of patterns"
 _AT_FOLD = 1e-6  # the error of a replicon at a fold, whose place is less well known than its α
 
 
@@ -43,7 +42,7 @@ def crossing(equilibrium: Equilibrium, condition: str) -> Solution | Row:
     """The first RS solution at which a quantity vanishes."""
     sides = equilibrium.sides
     if condition == "entropy" and sides.trivial and sides.hard:
-        return no_solution(ALL_ZEROS)
+        return no_solution("weights that are all 0 satisfy any number of patterns")
     if (state := equilibrium.crossing(condition)) is None:
         if sides.teacher and sides.model.margin < 0:
             return no_solution("at a negative margin, the teacher's neighbours satisfy any number of patterns")

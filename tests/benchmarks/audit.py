@@ -163,12 +163,13 @@ class Audit:
         name = str(self.rng.choice(["dense", "overlap-gap", "capacity", *["transition"] * self.model.teacher]))
         keywords = {"y": self.y} if name == "overlap-gap" and (self.beta or self.rng.random() < 0.5) else {}
 
-        @cache
-        def log_load(x):
+        def at(x):
             if self.beta:
-                return np.log(self.threshold(name, beta=self.beta * np.exp(2 * x), **keywords).alpha)
-            model = replace(self.model, margin=self.model.margin + x * self.size)
-            return np.log(self.threshold(name, model=model, **keywords).alpha)
+                return {"beta": self.beta * np.exp(2 * x)}
+            return {"model": replace(self.model, margin=self.model.margin + x * self.size)}
+
+        def log_load(x):
+            return np.log(self.threshold(name, **at(x), **keywords).alpha)
 
         points = np.linspace(0, 0.3, 4)
         for _ in range(8):
@@ -179,6 +180,13 @@ class Audit:
             if (excess := abs(steps[worst] - np.median(steps))) < 0.003:
                 return
             points = np.linspace(points[worst], points[worst + 1], 4)
+        # A freezing line does jump where the entropy touches 0, and rises again as small weights take over.
+        early, late = sorted(points[[0, -1]], key=log_load)
+        if (
+            name == "capacity"
+            and 0 < self.ask(replica.entropy, alpha=np.exp(log_load(early)), **at(late)).entropy[0] < 1e-3
+        ):
+            return
         yield f"the {name} line jumps by a share {excess:.3g}, at {points[0]:.4g} along it"
 
 
