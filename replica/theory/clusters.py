@@ -100,14 +100,18 @@ class Clusters:
         step = self.sides.least_step
         return (2 * math.log1p(step**2 / V) / step**2 if step**2 > V else 1 / V) / max(m - 1, 0.5)
 
+    def merged(self, m: float) -> Equilibrium:
+        """At V = 0 the replicas are one, at m times β."""
+        beta = self.equilibrium.parameters["beta"] * m
+        return self.equilibrium if self.sides.hard else Equilibrium(self.sides, self.equilibrium.method, beta=beta)
+
     def guesses(self, m: float) -> Iterator[State]:
         """Of m replicas for a grid of V. The narrowest valleys are at about V = finest²/30m².
 
         They are at α = 0; and where a rival state takes over, also at its capacity.
         """
         sides, beta = self.sides, self.equilibrium.parameters["beta"]
-        # At V = 0 the replicas are one, at m times β.
-        one = self.equilibrium if sides.hard else Equilibrium(sides, Method(1e-6), beta=beta * m)
+        one = self.merged(m)
         unloaded = one.branch.state(one.branch.nodes[0]) if one.branch.nodes else one.unloaded()
         narrowest = sides.finest**2 / (30 * m**2)
         powers = range(math.ceil(math.log(0.8 * sides.variance / narrowest, 3)))

@@ -26,7 +26,7 @@ from replica.theory.detours import larger_loads, lowered
 from replica.theory.equilibrium import Equilibrium
 from replica.theory.hierarchy import Hierarchy
 from replica.theory.profile import BOUND, LOOK_AHEAD, PLATEAU, Profile
-from replica.theory.rows import FAILED, NO_START, SATURATED, Row, failed, no_solution
+from replica.theory.rows import FAILED, NO_START, SATURATED, UNPHYSICAL, Row, failed, no_solution, noted
 
 # How the curve of a polarised centre ends: on the ceiling of the symmetric constraint, or with q_0 = 0.
 CEILING, UNPOLARISED = "ceiling", "unpolarised"
@@ -177,7 +177,7 @@ class Coupled(Profile):
             return failed(NO_START)
         hierarchy = (branch := path.towards(distance)).system.map
         assert isinstance(hierarchy, Hierarchy)
-        may_fold = branch.direction < 0 and len(self.sides.levels[0]) > 2
+        may_fold = branch.direction < 0 and not self.infinite and len(self.sides.levels[0]) > 2
         found: Solution | Row | None = branch.dominant(distance, self.method, LOOK_AHEAD * may_fold, itemgetter("phi"))
         if found is None:
             end = failed() if branch.reaches(distance) else self.past_the_end(branch, inwards=False)
@@ -217,4 +217,7 @@ class Coupled(Profile):
         counted = sides.discrete and not (self.infinite and broken.steps)
         error = max(broken.solution.error, min(_BLUR * values["softness"], 2e-9) * self.infinite)
         solution = broken.solution._replace(error=error)
-        return self.judged(found | broken.columns(), solution, broken.note, broken.steps > 0, counted)
+        judged = self.judged(found | broken.columns(), solution, broken.note, broken.steps > 0, counted)
+        if judged["status"] != FAILED and self.equilibrium.zeros_outweigh(values):
+            return noted(judged, "metastable: replicas around weights that are all 0 dominate") | {"status": UNPHYSICAL}
+        return judged

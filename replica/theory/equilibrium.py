@@ -18,7 +18,7 @@ from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import Broken, deepen
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.rivals import small_weights, stable, through_folds
+from replica.theory.rivals import around_zeros, small_weights, stable, through_folds
 from replica.theory.rows import Row, failed, judged, no_solution
 from replica.theory.sides import Sides
 
@@ -86,6 +86,14 @@ class Equilibrium:
         """The `rival` of a solution, if that has the larger free entropy."""
         rival = self.rival(values["alpha"], values["V"])
         return rival if rival and _phi(rival) > values["phi"] + slack else None
+
+    def zeros_outweigh(self, values: State) -> bool:
+        """Whether replicas that are V/2 apart do better around weights that are all 0 than in this cluster."""
+        if not values["V"] < self.sides.variance:
+            return False
+        state = self.unloaded() | {"alpha": values["alpha"], "bias": values["bias"]}
+        zeros = around_zeros(self.sides, state, values["V"], Method(1e-6))
+        return bool(zeros and _phi(zeros[1]) > values["phi"] + 1e-6)
 
     def solve(self, alpha: float) -> Solution | Row:
         """The RS solution, or the row that says why there is none. A student's is that which learning leads to."""

@@ -21,7 +21,7 @@ class FreeReference(FreeSearch):
         if self.alpha == 0 and not self.fixed:
             return self.at_bound()
         found = self._chosen(distance)
-        if self.fixed or not (self.sides.trivial and self.sides.favours_small) or distance > self.edge(1):
+        if self.fixed or distance > self.edge(1):
             return found
         if (zeros := self._around_zeros(distance)) is None or zeros["status"] == FAILED:
             return found

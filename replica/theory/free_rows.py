@@ -1,17 +1,14 @@
 """The rows of the local entropy around a free reference: that of a solution, and of two limits that need no path."""
 
 import math
-from copy import copy
 
 import numpy as np
 
-from replica.numerics.solver import polish
-from replica.numerics.start import settle
 from replica.theory.breaking import Broken
 from replica.theory.centring import CENTRED, CENTRING_LOAD, ceiling
 from replica.theory.detours import CAPPED
 from replica.theory.free_paths import FreePaths
-from replica.theory.hierarchy import Hierarchy
+from replica.theory.rivals import around_zeros
 from replica.theory.rows import PROOF, Row, judged, no_solution
 
 
@@ -31,13 +28,9 @@ class FreeRows(FreePaths):
 
         Its solutions are simply those of norm 4d, and the multiplier that holds the norm is γ.
         """
-        sides = copy(self.sides)
-        sides.norm = 4 * distance
-        hierarchy, (_, slope) = Hierarchy(sides), self.bound(np.array([distance]))
-        guess = self.typical.state | {"q0": 0.0, "V": sides.norm, "stiffness": float(slope[0])}
-        state = settle(hierarchy.system(guess), guess, sweeps=0, persist=False)
-        if not state or not (solution := polish(hierarchy.system(state), state, self.method)):
+        if (zeros := around_zeros(self.sides, self.typical.state, 4 * distance, self.method)) is None:
             return None
+        hierarchy, solution = zeros
         values = solution.values | {"local_entropy": solution.values["phi"], "external_entropy": 0.0}
         broken = Broken(hierarchy, solution._replace(values=values | {"gamma": values["lagrange"]}), self.rsb)
         found = self.results(broken.solution.values, math.inf) | broken.columns() | {"delta": 0.0}

@@ -128,10 +128,14 @@ class FreeSearch(FreeRows):
         return found
 
     def _frozen_at_end(self, distance: float) -> bool:
-        """Whether this curve, which has no breaking, has zero external entropy, and so is exact, where it ends."""
-        path = self.near(1 if distance < self.edge(1) else -1)
-        nodes = path.towards(distance).nodes if path else []
-        return bool(nodes) and abs(nodes[-1].values["external_entropy"]) < 1e-6
+        """Whether this curve, which has no breaking, has zero external entropy, and so is exact, where it ends.
+
+        Where γ = 0 that entropy vanishes in any case, and says nothing of what lies beyond.
+        """
+        sign = 1 if distance < self.edge(1) else -1
+        if (path := self.near(sign)) is None or not (branch := path.towards(distance)).nodes:
+            return False
+        return abs(branch.nodes[-1].values["external_entropy"]) < 1e-6 and not self.decoupled(branch, sign)
 
     def _uncapped(self, distance: float, sign: int) -> Found | None:
         """By way of a finite y. What y = ∞ adds to that is δ, whose effect is of order 1/y, and less than the gap's."""

@@ -90,6 +90,6 @@ def least_row(
         end = f"{load(floor):.6g}, with V = {floor['V']:.3g} and m1 = {floor['m1']:.3g}"
         return no_solution(f"the {subject} have no least alpha: it still falls at the end of the scan, at {end}")
     if not minima:
-        return no_solution(f"at no distance are there {subject}, as far as the RS branch goes")
+        return no_solution(f"at no distance has the dominant state {subject}, as far as its branch goes")
     others = ", ".join(f"alpha = {each.alpha:.6g} at {place(each)}" for each in minima[1:])
     return noted(describe(minima[0]), minima[0].note, others and f"the lowest of {len(minima)} minima; also {others}")

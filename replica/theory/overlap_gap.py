@@ -72,9 +72,9 @@ class OverlapGap:
         """The minima for y replicas. At distance 0 they are one, at y times β, and at a small β that freezes first."""
         minima = polished(self._clusters(y), self._valleys(y), y)
         if not self.sides.hard:
-            beta = self.equilibrium.parameters["beta"] * y * self.groups
-            frozen = crossing(one := Equilibrium(self.sides, self.method, beta=beta), "entropy")
+            frozen = crossing(one := self._clusters(y).merged(y * self.groups), "entropy")
             if isinstance(frozen, Solution) and all(load(frozen.values) < each.alpha for each in minima):
+                beta = one.parameters["beta"]
                 note = f"no gap opens before the replicas freeze at distance 0, as one at beta = {beta:g}"
                 minima.append(Minimum(Broken(one.hierarchy, frozen), y, note))
         return minima

@@ -12,9 +12,12 @@ import numpy as np
 
 from replica.numerics.arcs import Node
 from replica.numerics.continuation import Branch
+from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import settle
 from replica.numerics.system import State
+from replica.theory.counting import bound
 from replica.theory.hierarchy import Hierarchy
+from replica.theory.sides import Sides
 
 Stop = Callable[[State], str | None]
 _SHARES = (0.003, 0.03, 0.15, 0.5)  # the norms that are scanned, from the least possible to that of random weights
@@ -52,3 +55,14 @@ def small_weights(hierarchy: Hierarchy, unloaded: State, known: list[Branch], st
         if near and (state := settle(hierarchy.system(near).exchange("V", "alpha"), near, sweeps=0, persist=False)):
             known += (both := [through_folds(hierarchy, state, way, stop) for way in (-1, 1)])
             yield from both
+
+
+def around_zeros(sides: Sides, state: State, norm: float, method: Method) -> tuple[Hierarchy, Solution] | None:
+    """The solutions of a small norm, which lie at a quarter of that from weights that are all 0, if those may count."""
+    if not (sides.trivial and sides.favours_small):
+        return None
+    sides, slope = copy(sides), float(bound(sides, np.array([norm / 4]))[1][0])
+    sides.norm = norm
+    system = (hierarchy := Hierarchy(sides)).system(guess := state | {"q0": 0.0, "V": norm, "stiffness": slope})
+    near = settle(system, guess, sweeps=0, persist=False)
+    return (hierarchy, found) if near and (found := polish(system.at(near), near, method)) else None

@@ -44,7 +44,8 @@ class Survey:
         clusters, uneven = self.clusters, self.sides.uneven
         few = 4 * max(1.0, 3 / clusters.equilibrium.parameters["beta"] if self.sides.soft else 0.0)
         lost = self._scan(first := list(clusters.guesses(few)), uneven)
-        if not any(point["m1"] > 1 for curve in self.curves for point in _dips(curve)):
+        found = any(point["m1"] > 1 for curve in self.curves for point in _dips(curve))
+        if not found and clusters.merged(_MANY * few).crossing("entropy"):  # there is a valley next to that capacity
             return self._scan(clusters.guesses(_MANY * few), uneven)
         if uneven:
             self._scan([guess for guess in clusters.guesses(_MANY * few) if guess["V"] > first[0]["V"]], True)
@@ -107,6 +108,8 @@ class Survey:
         """Whether a cluster has more than one replica, and neither it nor its typical state has been overtaken."""
         equilibrium = self.clusters.equilibrium
         if point["m1"] <= 1 or (self.clusters.pulled and self._outlasted(point)):
+            return False
+        if equilibrium.zeros_outweigh(point):
             return False
         if not equilibrium.rivals:
             return True

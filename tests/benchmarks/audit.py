@@ -99,7 +99,8 @@ class Audit:
                     self.ask(replica.coupled, alpha=row.alpha * factor, y=y, distance=np.maximum(distances, 1e-8))
                     for factor, distances in ((0.9999, self.distances(row.distance)), (1.0001, [row.distance]))
                 )
-                below, above = (table[~table.note.str.contains("closer to the teacher")] for table in (below, above))
+                rival = "closer to the teacher|all 0"  # dominates, so that these rows do not count
+                below, above = (table[~table.note.str.contains(rival)] for table in (below, above))
                 if (lowest := below.get("entropy", below.free_entropy).min()) < -1e-8:
                     yield f"below the overlap gap {row.alpha} of {y} replicas, their entropy is {lowest}"
                 if (there := above.get("entropy", above.free_entropy).max()) > 1e-8 and row.distance > 1e-8:
@@ -119,7 +120,8 @@ class Audit:
             above = self.ask(replica.local_entropy, alpha=line.alpha + shift, distance=near)
             if len(gap := below[below.note.str.contains("in the gap")]):
                 yield f"below the dense threshold {line.alpha}, there is a gap at {gap.distance.iloc[0]}"
-            if set(above.status) <= set(VALUED):
+            # A reference of zeros is another branch, which may bridge the gap.
+            if set(above.status) <= set(VALUED) and not above.note.str.contains("all its weights 0").any():
                 yield f"above the dense threshold {line.alpha}, there is no gap near {line.V / 4}"
 
     def identities(self):

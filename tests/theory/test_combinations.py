@@ -52,7 +52,7 @@ REFUSED = {
     "transition": set(OPTIONS) - {"teacher"},
     "spinodal": set(OPTIONS) - {"teacher"},
 }
-NO_SUCH_THRESHOLD = {("instability", "spherical")}
+NO_SUCH_THRESHOLD = {("instability", "spherical"), ("overlap-gap", "own loss")}  # the second falls as y grows
 UNSTABLE = {("dense, from a solution", "alphabet")}  # its first gap opens where y diverges
 
 

@@ -160,3 +160,17 @@ def test_a_smooth_loss_has_an_overlap_gap_of_its_own_replicas():
     line = one("overlap-gap", hinge, y=4)
     row = replica.coupled(hinge, alpha=line.alpha, y=4, distance=line.distance * np.array([0.9, 1, 1.1]))
     assert row.entropy[1] == approx(0, abs=1e-8) and row.entropy[1] < min(row.entropy[0], row.entropy[2])
+
+
+def test_a_threshold_does_not_count_where_a_reference_of_zeros_does_better():
+    slight, ample = Perceptron("-1,0,1", -0.01), Perceptron("-1,0,1", -0.308)
+    assert one("dense", slight).alpha == approx(one("dense", Perceptron("-1,0,1")).alpha, rel=0.03)
+    assert one("dense", ample).status == one("overlap-gap", ample, y=4).status == "no-solution"
+    assert "all its weights 0" in replica.local_entropy(ample, alpha=1.86, distance=3e-4).note[0]
+    assert "all 0 dominate" in replica.coupled(ample, alpha=1.86, y=50, distance=6e-4).note[0]
+
+
+def test_biased_clusters_start_with_no_overlap_with_their_teacher():
+    model = Perceptron(range(-3, 4), input_level=0.2, output_level=0.178, teacher=True)
+    line = one("dense", model)
+    assert line.status == "ok" and 0.9 < line.alpha / one("capacity", model).alpha < 1
