@@ -116,7 +116,7 @@ class Clusters:
         narrowest = sides.finest**2 / (30 * m**2)
         powers = range(math.ceil(math.log(0.8 * sides.variance / narrowest, 3)))
         starts = [(unloaded, narrowest * 3**power) for power in powers]
-        if one.rivals and (full := one.crossing("entropy")):
+        if sides.rugged and one.rivals and (full := one.crossing("entropy")):
             starts.append((full, min(narrowest, full["V"] / m**2)))
         cap = _CAPS[0] if isinstance(self.m, str) else math.inf
         for state, V in starts:

@@ -118,7 +118,11 @@ class OverlapGap:
             most = 10 if self.groups > 1 else 200 * max(1.0, 1 / self.equilibrium.parameters["beta"])
             ladder = [2 * _RUNG**power for power in range(math.ceil(math.log(most / 2, _RUNG)))]
         valleys = [valley for valley in valleys if valley["m1"] <= _VAST]
-        rungs = [valley for y in ladder for valley in self._valleys(y)]
+        rungs: list[State] = []
+        for y in ladder:
+            rungs += (rung := self._valleys(y))
+            if rung and min(rungs, key=load) not in rung and not self.sides.rugged:
+                break  # α has begun to rise with y
         valleys += [valley for valley in rungs if not any(_leads_down(valley, other) for other in rungs)]
         floor = min((load(each.floor) for each in self.scanned if each.floor), default=math.inf)
         for valley in sorted(valleys, key=load) if min(map(load, valleys), default=floor) < floor else ():

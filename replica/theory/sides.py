@@ -104,6 +104,11 @@ class Sides:
         return self.step > 1.01 * self.least_step
 
     @cached_property
+    def rugged(self) -> bool:
+        """Whether the model has a second scale, at which clusters can have a second kind of minimum."""
+        return self.uneven or self.favours_small or len(self.constraint.steps) > 1
+
+    @cached_property
     def mirrored(self) -> bool:
         """Whether W and −W are alike, so that typical solutions have q_0 = 0."""
         lopsided = np.abs(self.levels[0] + self.levels[0, ::-1]).max() > 1e-14 * self.range

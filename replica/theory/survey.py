@@ -59,6 +59,8 @@ class Survey:
             if (known := self._passing(guess)) and not (thorough or rival):
                 continue
             if not isinstance(state := self.clusters.start(guess), dict):
+                if state == math.inf and self.curves and not self.sides.rugged:
+                    break  # wider clusters end sooner still
                 unanswered.append((guess, state))
             elif not any(self._leads_to(point, state) for point in known):
                 (tighter, one), (wider, other) = (self._stretch(state, way) for way in (-1, 1))
