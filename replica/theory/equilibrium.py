@@ -74,8 +74,9 @@ class Equilibrium:
         return branches
 
     def others(self, alpha: float, V: float = 0.0) -> list[Solution]:
-        """The states on those branches, but for the one that has this V. The largest free entropy comes first."""
-        found = (each for branch in self.rivals for each in branch.every(alpha, self.method, stable))
+        """Where there are rivals, all the states but the one that has this V. The largest free entropy comes first."""
+        branches = [self.branch, *self.rivals] if self.rivals else []
+        found = (each for branch in branches for each in branch.every(alpha, self.method, stable))
         return sorted((each for each in found if not math.isclose(each.values["V"], V, rel_tol=0.01)), key=_phi)[::-1]
 
     def rival(self, alpha: float, V: float = 0.0) -> Solution | None:
@@ -259,9 +260,8 @@ class Equilibrium:
                 "no margin beyond the model's own has solutions" if alpha else "no margin is the largest"
             )
         stricter = -1 if self.sides.even else 1
-        for _ in self.sides.levels[
-            0
-        ]:  # where one state ends, a rival may have taken over, once for each size of weight
+        # Where one state ends, a rival may have taken over: at most once for each size of weight.
+        for _ in self.sides.levels[0]:
             branch = Branch(system := self.hierarchy.system(start.state, "margin"), start.state, stricter)
             state = branch.cross(itemgetter("entropy"))
             end = state or branch.fold()

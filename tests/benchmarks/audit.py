@@ -36,6 +36,9 @@ class Audit:
         self.rng = rng = np.random.default_rng([seed, index])
         levels = min(int(rng.choice([2, 2, 2, 3, 3, 4, 5, rng.integers(6, 12)])), most_levels)
         uneven = np.sort(rng.choice(50, levels, replace=False)) / 10 - 2
+        if levels > 2 and rng.random() < 0.4:  # mirrored, so that small weights can be a state of their own
+            sizes = (1 + rng.choice(25, (levels + 1) // 2, replace=False)) / 10
+            uneven = np.sort([*sizes, *-sizes])
         centred = np.linspace(-1, 1, levels)
         weights = [np.arange(levels), np.arange(levels) - (levels - 1) / 2, centred, centred, uneven][rng.integers(5)]
         self.size = float(np.sqrt(np.mean(weights**2.0)))

@@ -2,6 +2,7 @@
 
 import math
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -174,3 +175,11 @@ def test_biased_clusters_start_with_no_overlap_with_their_teacher():
     model = Perceptron(range(-3, 4), input_level=0.2, output_level=0.178, teacher=True)
     line = one("dense", model)
     assert line.status == "ok" and 0.9 < line.alpha / one("capacity", model).alpha < 1
+
+
+@pytest.mark.parametrize(
+    ("model", "alpha"), [(Perceptron("-2,-1,-0.1,0.1,1,2", -0.1), 1.6), (symmetric(4, "-3,-0.1,0.1,3"), 0.6)]
+)
+def test_the_largest_margin_and_the_capacity_belong_to_the_state_that_lasts_longer(model, alpha):
+    margin = replica.franz_parisi(model, alpha=alpha, distance=0, reference_margin="max").reference_margin[0]
+    assert one("capacity", replace(model, margin=margin)).alpha == approx(alpha, abs=1e-7)
