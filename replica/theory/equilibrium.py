@@ -18,7 +18,7 @@ from replica.numerics.start import settle
 from replica.numerics.system import State
 from replica.theory.breaking import Broken, deepen
 from replica.theory.hierarchy import Hierarchy
-from replica.theory.rivals import around_zeros, small_weights, stable, through_folds
+from replica.theory.rivals import around_zeros, informed, small_weights, stable, through_folds
 from replica.theory.rows import Row, failed, judged, no_solution
 from replica.theory.sides import Sides
 
@@ -69,6 +69,8 @@ class Equilibrium:
             return []
         if self.branch.fold():
             branches.append(through_folds(self.hierarchy, self.branch.state(self.branch.nodes[0]), +1, self._stop))
+        elif sides.teacher and sides.uneven and (empty := self.branch.cross(itemgetter("entropy"))):
+            branches += informed(self.hierarchy, empty, self._stop)
         if sides.favours_small:
             branches += small_weights(self.hierarchy, self.unloaded(), [self.branch, *branches], self._stop)
         return branches

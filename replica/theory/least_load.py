@@ -10,7 +10,7 @@ from replica.numerics.solver import Method
 from replica.numerics.system import State
 from replica.theory.breaking import Broken, deepen
 from replica.theory.clusters import Clusters, at_held_v, at_zero_entropy, load
-from replica.theory.rows import Row, failed, no_solution, noted
+from replica.theory.rows import FAILED, Row, failed, no_solution, noted
 from replica.theory.survey import Survey
 from replica.theory.thresholds import lower
 
@@ -91,5 +91,7 @@ def least_row(
         return no_solution(f"the {subject} have no least alpha: it still falls at the end of the scan, at {end}")
     if not minima:
         return no_solution(f"at no distance has the dominant state {subject}, as far as its branch goes")
+    if (found := describe(minima[0]))["status"] == FAILED:
+        return found
     others = ", ".join(f"alpha = {each.alpha:.6g} at {place(each)}" for each in minima[1:])
-    return noted(describe(minima[0]), minima[0].note, others and f"the lowest of {len(minima)} minima; also {others}")
+    return noted(found, minima[0].note, others and f"the lowest of {len(minima)} minima; also {others}")

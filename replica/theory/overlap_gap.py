@@ -126,8 +126,9 @@ class OverlapGap:
         valleys += [valley for valley in rungs if not any(_leads_down(valley, other) for other in rungs)]
         floor = min((load(each.floor) for each in self.scanned if each.floor), default=math.inf)
         for valley in sorted(valleys, key=load) if min(map(load, valleys), default=floor) < floor else ():
-            if best := self._best_y(valley):  # at its y, replicas of another norm may have overtaken it
-                minima += self._at(best.y) if self.sides.favours_small else [best]
+            if best := self._best_y(valley):  # at its y, another kind of cluster may have overtaken it
+                rivalled = self.sides.favours_small or (self.sides.teacher and self.sides.uneven)
+                minima += self._at(best.y) if rivalled else [best]
             elif not minima:
                 raise NoLeast(failed())
         return minima

@@ -204,6 +204,8 @@ class Profile(ABC):
             return failed(f"the curve meets the bound at distance {last['distance']:.4g}, but may leave it again")
         if end == RUNAWAY or (end == LOST and self.sides.runs_away(last)):
             return no_solution(f"{where}: from there on {self.runaway(last) or ONE_LABEL}")
+        if end == GAP and inwards and self.typical.values["replicon"] < 0:
+            return no_solution(f"{where}, where it meets an equilibrium that is not replica symmetric")
         if end == GAP:
             return no_solution(f"in the gap: {where}, where gamma = 0")
         if (

@@ -13,7 +13,7 @@ import numpy as np
 from replica.numerics.arcs import Node
 from replica.numerics.continuation import Branch
 from replica.numerics.solver import Method, Solution, polish
-from replica.numerics.start import settle
+from replica.numerics.start import relax, settle
 from replica.numerics.system import State
 from replica.theory.counting import bound
 from replica.theory.hierarchy import Hierarchy
@@ -33,6 +33,16 @@ def through_folds(hierarchy: Hierarchy, state: State, direction: int, stop: Stop
         return stop(values) or ("unloaded" if values["alpha"] < 0 else None)
 
     return Branch(hierarchy.system(state, "alpha"), state, direction, end, through_folds=True)
+
+
+def informed(hierarchy: Hierarchy, last: State, stop: Stop) -> list[Branch]:
+    """The branch of a student that doubts only the least steps, from the `last` state of one that never gets there."""
+    sides = hierarchy.sides
+    V = sides.least_step**2 / 8
+    guess = last | {"R": sides.power - V, "untaught": V, "V": V, "bias": sides.labels[0].teacher_bias}
+    state = settle(system := hierarchy.system(guess), relax(system, guess, 12), sweeps=0, persist=False)
+    distinct = state and state["R"] > last["R"] and not math.isclose(state["V"], last["V"], rel_tol=0.01)
+    return [through_folds(hierarchy, state, way, stop) for way in (-1, 1)] if state and distinct else []
 
 
 def small_weights(hierarchy: Hierarchy, unloaded: State, known: list[Branch], stop: Stop) -> Iterator[Branch]:

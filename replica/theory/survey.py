@@ -81,7 +81,7 @@ class Survey:
         return bool(there and all(math.isclose(there[name], state[name], rel_tol=1e-3) for name in ("alpha", "m1")))
 
     def _stretch(self, state: State, direction: int) -> tuple[list[State], float]:
-        """The curve from a point to one of its ends, and the α at which it is lost, if it is."""
+        """The curve from a point to one of its ends, and the α at which it is lost, if it counts there."""
         clusters, farthest = self.clusters, 0.0
         branch, values = clusters.along(state, direction), clusters.hierarchy(state, 0)
         points = [state | {name: values[name] for name in _KEPT}]
@@ -97,7 +97,7 @@ class Survey:
             falls = load(point) < min(load(points[-2]), (1 - 100 * _FLAT) * load(points[-3:][0]))
             if direction < 0 and point["V"] < tight and (not falls or clusters.capped(point)):
                 return points, math.inf  # from here on, α only tends to its limit
-        return points, load(points[-1]) if branch.end == LOST else math.inf
+        return points, load(points[-1]) if branch.end == LOST and points[-1]["m1"] > 1 else math.inf
 
     def _outlasted(self, point: State) -> bool:
         """Whether replicas of another norm still have an entropy, at the distance and the α where these have none."""

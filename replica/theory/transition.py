@@ -4,6 +4,7 @@ With the teacher's own rule, that state is the teacher itself, and has φ = 0. W
 solution, close to the teacher, to which the student's branch leads through two folds.
 """
 
+from operator import itemgetter
 from typing import NamedTuple
 
 from replica.numerics.continuation import LOST
@@ -36,7 +37,9 @@ def _lead(equilibrium: Equilibrium, values: State) -> _Lead:
 
 def transition(equilibrium: Equilibrium) -> Row:
     branch, method, sides = equilibrium.branch, equilibrium.method, equilibrium.sides
-    if branch.fold() is None:
+    if branch.fold() is None and not equilibrium.rivals:
+        if branch.cross(itemgetter("entropy")):
+            return no_solution("there is no jump before the entropy of the student vanishes")
         return equilibrium.past_the_end("there is no jump: ")
     if any(
         each.end == LOST and each.nodes[-1].values["V"] > _AT_TEACHER * sides.variance for each in equilibrium.rivals

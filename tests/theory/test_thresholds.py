@@ -178,7 +178,12 @@ def test_biased_clusters_start_with_no_overlap_with_their_teacher():
 
 
 @pytest.mark.parametrize(
-    ("model", "alpha"), [(Perceptron("-2,-1,-0.1,0.1,1,2", -0.1), 1.6), (symmetric(4, "-3,-0.1,0.1,3"), 0.6)]
+    ("model", "alpha"),
+    [
+        (Perceptron("-2,-1,-0.1,0.1,1,2", -0.1), 1.6),
+        (symmetric(4, "-3,-0.1,0.1,3"), 0.6),
+        (Perceptron("-2.5,-2.4,2.4,2.5", -0.21, teacher=True), 2.61),
+    ],
 )
 def test_the_largest_margin_and_the_capacity_belong_to_the_state_that_lasts_longer(model, alpha):
     margin = replica.franz_parisi(model, alpha=alpha, distance=0, reference_margin="max").reference_margin[0]
