@@ -137,9 +137,12 @@ class Clusters:
         for system, condition in [*stages, (last, "entropy" if self.pulled else "pull_share")]:
             way = 1 if self.replicas(state, 0)[condition] > 0 else -1  # each of these falls as α grows
             branch = Branch(system.at(state, "alpha"), state, way, self._end, True, miss=0.08, retreat=0.0)
-            if (state := branch.cross(itemgetter(condition))) is None:
-                reached = max((load(node.values) for node in branch.nodes), default=0.0)
-                return math.inf if branch.end not in (LOST, None) else reached
+            if (found := branch.cross(itemgetter(condition))) is None:
+                end = branch.nodes[-1].values if branch.nodes else state
+                if branch.end not in (LOST, None) or (way > 0 and end["m1"] < 1):
+                    return math.inf
+                return load(end) if way > 0 else 0.0
+            state = found
         return settle(self.system(state), state, sweeps=0) or load(state)
 
     def stable(self, state: State, values: State) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from replica.numerics.continuation import LOST
 from replica.numerics.solver import Method
 from replica.numerics.system import State
-from replica.theory.clusters import COMPLEXITY, SPACING, TIGHT, Clusters, load
+from replica.theory.clusters import COMPLEXITY, DISSOLVED, SPACING, TIGHT, Clusters, load
 from replica.theory.equilibrium import Equilibrium
 
 _KEPT = ("phi", "Q", "hat_gap1")  # what a point of a curve keeps beside its state
@@ -30,6 +30,7 @@ class Survey:
     def __init__(self, clusters: Clusters) -> None:
         self.clusters, self.sides = clusters, clusters.sides
         self.curves: list[list[State]] = []
+        self._dissolved = False  # whether a curve has reached the width of the typical solutions
         self.lost = self._scan_solved() if isinstance(clusters.m, str) else self._scan(clusters.guesses(clusters.m))
         self.valleys = [point for curve in self.curves for point in _dips(curve) if self._counts(point)]
         points = (point for curve in self.curves for point in curve if not clusters.capped(point))
@@ -59,8 +60,8 @@ class Survey:
             if (known := self._passing(guess)) and not (thorough or rival):
                 continue
             if not isinstance(state := self.clusters.start(guess), dict):
-                if state == math.inf and self.curves and not self.sides.rugged:
-                    break  # wider clusters end sooner still
+                if state == math.inf and self._dissolved and not self.sides.rugged:
+                    break  # wider clusters dissolve sooner still
                 unanswered.append((guess, state))
             elif not any(self._leads_to(point, state) for point in known):
                 (tighter, one), (wider, other) = (self._stretch(state, way) for way in (-1, 1))
@@ -95,8 +96,9 @@ class Survey:
             if away < min(farthest, SPACING) / 2:
                 return points, math.inf  # a closed loop
             falls = load(point) < min(load(points[-2]), (1 - 100 * _FLAT) * load(points[-3:][0]))
-            if direction < 0 and point["V"] < tight and (not falls or clusters.capped(point)):
+            if point["V"] < min(tight, points[-2]["V"]) and (not falls or clusters.capped(point)):
                 return points, math.inf  # from here on, α only tends to its limit
+        self._dissolved |= branch.end == DISSOLVED
         return points, load(points[-1]) if branch.end == LOST and points[-1]["m1"] > 1 else math.inf
 
     def _outlasted(self, point: State) -> bool:

@@ -68,7 +68,10 @@ class Audit:
         return table
 
     def _threshold(self, name, **keywords):
-        return self.ask(replica.threshold, name, **keywords).iloc[0]
+        row = self.ask(replica.threshold, name, **keywords).iloc[0].copy()
+        if row.alpha > 1e5:  # near the limit of the other commands
+            row["alpha"], row["status"] = np.nan, "unchecked"
+        return row
 
     @property
     def load(self):

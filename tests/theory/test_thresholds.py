@@ -188,3 +188,12 @@ def test_biased_clusters_start_with_no_overlap_with_their_teacher():
 def test_the_largest_margin_and_the_capacity_belong_to_the_state_that_lasts_longer(model, alpha):
     margin = replica.franz_parisi(model, alpha=alpha, distance=0, reference_margin="max").reference_margin[0]
     assert one("capacity", replace(model, margin=margin)).alpha == approx(alpha, abs=1e-7)
+
+
+def test_the_scan_goes_on_beyond_distances_at_which_a_student_jumps_first():
+    model = Perceptron(margin=-0.087, teacher=True)
+    line = one("overlap-gap", model, y=46)
+    entropies = replica.coupled(
+        model, alpha=0.9999 * line.alpha, y=46, distance=np.geomspace(1e-6, 0.12, 30)
+    ).free_entropy
+    assert line.distance > 0.01 and "also alpha" in line.note and entropies.min() > 0
