@@ -17,7 +17,7 @@ import numpy as np
 
 from replica.numerics.continuation import LOST, Branch
 from replica.numerics.minima import descend
-from replica.numerics.solver import Method, Solution
+from replica.numerics.solver import Method, Solution, polish
 from replica.numerics.start import relax, settle
 from replica.numerics.system import State, System, real
 from replica.theory.equilibrium import ENDLESS, FULL, Equilibrium
@@ -110,18 +110,28 @@ class Clusters:
 
         They are at α = 0; and where a rival state takes over, also at its capacity.
         """
-        sides, beta = self.sides, self.equilibrium.parameters["beta"]
-        one = self.merged(m)
-        unloaded = one.branch.state(one.branch.nodes[0]) if one.branch.nodes else one.unloaded()
+        sides, one = self.sides, self.merged(m)
         narrowest = sides.finest**2 / (30 * m**2)
-        powers = range(math.ceil(math.log(0.8 * sides.variance / narrowest, 3)))
-        starts = [(unloaded, narrowest * 3**power) for power in powers]
+        for power in range(math.ceil(math.log(0.8 * sides.variance / narrowest, 3))):
+            yield self._guess(one.first, narrowest * 3**power, m)
         if sides.rugged and one.rivals and (full := one.crossing("entropy")):
-            starts.append((full, min(narrowest, full["V"] / m**2)))
-        cap = _CAPS[0] if isinstance(self.m, str) else math.inf
-        for state, V in starts:
-            replicas = {"V": V, "gap1": state["V"] - V, "m1": m, "pull_gap": self.pull_for(V, m), "cap": cap}
-            yield state | replicas | {"beta": beta, "field": state["field"] * (1 + 1 / m)}
+            yield self._guess(full, min(narrowest, full["V"] / m**2), m)
+
+    def _guess(self, one: State, V: float, m: float) -> State:
+        """Of m replicas that differ by V from the state of `one` alone."""
+        state = one | {"V": V, "gap1": one["V"] - V, "m1": m, "pull_gap": self.pull_for(V, m)}
+        state |= {"beta": self.equilibrium.parameters["beta"], "field": one["field"] * (1 + 1 / m)}
+        return state | {"cap": _CAPS[0] if isinstance(self.m, str) else math.inf}
+
+    def from_unloaded(self, point: State) -> Solution | None:
+        """The pulled replicas that α = 0 leads to at the V and the α of a point. They may be of another kind."""
+        system = self.replicas.system(guess := self._guess(self.merged(point["m1"]).first, point["V"], point["m1"]))
+        state = settle(system, guess)
+        found = state and Branch(system.at(state, "alpha"), state, +1, miss=0.08).solve(load(point), Method(1e-5))
+        if not (found and isinstance(self.m, str)):
+            return found or None
+        system = system.at(found.state).extend("m1", self.m, main="phi")
+        return polish(system, state, Method(1e-5)) if (state := settle(system, found.state, sweeps=0)) else None
 
     def start(self, guess: State) -> State | float:
         """The point of the curve that has the distances of a guess. Otherwise the α up to which there is none."""

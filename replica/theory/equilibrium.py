@@ -52,6 +52,11 @@ class Equilibrium:
         state = settle(self.hierarchy.system(state), state, sweeps=0) or state
         return Branch(self.hierarchy.system(state, "alpha"), state, +1, self._stop, miss=0.02)
 
+    @property
+    def first(self) -> State:
+        """The solution at α = 0, or the guess of it if there is none."""
+        return self.branch.state(self.branch.nodes[0]) if self.branch.nodes else self.unloaded()
+
     def _stop(self, values: State) -> str | None:
         sides = self.sides
         if values["alpha"] > 1e7 * max(sides.typical_load, 1.0):
@@ -68,7 +73,7 @@ class Equilibrium:
         if not (sides.discrete and (sides.favours_small or (sides.teacher and not sides.jumps_to_teacher))):
             return []
         if self.branch.fold():
-            branches.append(through_folds(self.hierarchy, self.branch.state(self.branch.nodes[0]), +1, self._stop))
+            branches.append(through_folds(self.hierarchy, self.first, +1, self._stop))
         elif sides.teacher and sides.uneven and (empty := self.branch.cross(itemgetter("entropy"))):
             branches += informed(self.hierarchy, empty, self._stop)
         if sides.favours_small:

@@ -10,9 +10,9 @@ from replica.numerics.minima import descend
 from replica.numerics.solver import Method
 from replica.numerics.start import settle
 from replica.numerics.system import State
-from replica.theory.clusters import Clusters, load
+from replica.theory.clusters import COMPLEXITY, Clusters, load
 from replica.theory.equilibrium import Equilibrium
-from replica.theory.survey import Survey
+from replica.theory.survey import Survey, unpulled
 
 
 class Gap:
@@ -26,7 +26,8 @@ class Gap:
         state = settle(system, self.end, sweeps=0, persist=False)
         if bottom := state and descend(system, state, ["V"], Method(1e-6)):
             yield bottom.state
-        for valley in sorted(Survey(self.clusters).valleys, key=itemgetter("V"), reverse=True):
+        survey = unpulled(self.clusters.equilibrium) if self.clusters.m == COMPLEXITY else Survey(self.clusters)
+        for valley in sorted(survey.valleys, key=itemgetter("V"), reverse=True):
             if bottom := self.clusters.bottom(valley, Method(1e-6)):
                 yield bottom.state
 

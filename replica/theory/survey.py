@@ -101,17 +101,21 @@ class Survey:
         self._dissolved |= branch.end == DISSOLVED
         return points, load(points[-1]) if branch.end == LOST and points[-1]["m1"] > 1 else math.inf
 
-    def _outlasted(self, point: State) -> bool:
-        """Whether replicas of another norm still have an entropy, at the distance and the α where these have none."""
-        others = self._passing(point) if self.sides.favours_small else []
-        return any(
-            load(other) > load(point) and not math.isclose(other["Q"], point["Q"], rel_tol=0.3) for other in others
-        )
+    def _outdone(self, point: State) -> bool:
+        """Whether replicas of another norm do better at the distance and the α of these."""
+        if not self.sides.favours_small:
+            return False
+        if self.clusters.pulled:  # they still have an entropy
+            better = [other for other in self._passing(point) if load(other) > load(point)]
+        else:
+            usual = self.clusters.from_unloaded(point)
+            better = [usual.values] if usual and usual.values["phi"] > point["phi"] else []
+        return any(not math.isclose(other["Q"], point["Q"], rel_tol=0.3) for other in better)
 
     def _counts(self, point: State) -> bool:
         """Whether a cluster has more than one replica, and neither it nor its typical state has been overtaken."""
         equilibrium = self.clusters.equilibrium
-        if point["m1"] <= 1 or (self.clusters.pulled and self._outlasted(point)):
+        if point["m1"] <= 1 or self._outdone(point):
             return False
         if equilibrium.zeros_outweigh(point):
             return False

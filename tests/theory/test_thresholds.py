@@ -197,3 +197,10 @@ def test_the_scan_goes_on_beyond_distances_at_which_a_student_jumps_first():
         model, alpha=0.9999 * line.alpha, y=46, distance=np.geomspace(1e-6, 0.12, 30)
     ).free_entropy
     assert line.distance > 0.01 and "also alpha" in line.note and entropies.min() > 0
+
+
+def test_a_cluster_of_small_norm_that_the_curve_passes_above_is_no_threshold():
+    model = Perceptron("-2.2,-0.1,0.1,2.2", -0.234)
+    line = one("dense", model, beta=5.58)
+    near = replica.local_entropy(model, alpha=0.65, beta=5.58, distance=[0.0045, 0.0052, 0.006])
+    assert (near.gamma > 0.5).all() and line.status == "ok" and line.alpha > 0.65
