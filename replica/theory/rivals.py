@@ -24,8 +24,12 @@ _SHARES = (0.003, 0.03, 0.15, 0.5)  # the norms that are scanned, from the least
 
 
 def stable(node: Node) -> bool:
-    """Whether a node in α is on a sheet that has not folded back: the Jacobian has the sign that it has at α = 0."""
-    return bool(np.linalg.det(-node.derivatives[:-1, :-1]) > 0)
+    """Whether a node in α is on a sheet that has not folded back: the Jacobian has the sign that it has at α = 0.
+
+    A q_0 that symmetry holds at 0 is left out, since its equation changes sign with the replicon.
+    """
+    first = int(abs(node.values["q0"]) < 1e-12 * node.values["Q"])
+    return bool(np.linalg.det(-node.derivatives[first:-1, first:-1]) > 0)
 
 
 def through_folds(hierarchy: Hierarchy, state: State, direction: int, stop: Stop) -> Branch:

@@ -119,7 +119,7 @@ class Survey:
             return False
         if equilibrium.zeros_outweigh(point):
             return False
-        if not equilibrium.rivals:
+        if not (equilibrium.rivals and equilibrium.branch.nodes):
             return True
         own = equilibrium.branch.solve(load(point), Method(1e-6))
         first = own.values if own else equilibrium.branch.nodes[-1].values

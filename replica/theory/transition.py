@@ -41,9 +41,8 @@ def transition(equilibrium: Equilibrium) -> Row:
         if branch.cross(itemgetter("entropy")):
             return no_solution("there is no jump before the entropy of the student vanishes")
         return equilibrium.past_the_end("there is no jump: ")
-    if any(
-        each.end == LOST and each.nodes[-1].values["V"] > _AT_TEACHER * sides.variance for each in equilibrium.rivals
-    ):
+    lost = (each.nodes[-1].values for each in equilibrium.rivals if each.end == LOST and each.nodes)
+    if any(values["V"] > _AT_TEACHER * sides.variance for values in lost):
         return failed("the branch that leads to the teacher was lost")
     if (behind := next((node for node in branch.nodes[1:] if _lead(equilibrium, node.values).phi > 0), None)) is None:
         return no_solution("no state close to the teacher takes over before the spinodal")

@@ -117,7 +117,7 @@ class Audit:
         line, full = self.threshold("dense"), self.threshold("capacity")
         if line.alpha > full.alpha * (1 + 1e-7):
             yield f"the dense threshold, {line.alpha}, is above capacity"
-        elif line.status == "ok":
+        elif line.status == "ok" and line.V > 1e-7:  # a narrower gap is below the least distance
             shift = np.fmin(0.3 * (self.threshold("capacity", beta=None).alpha - line.alpha), 0.01 * line.alpha)
             shift = shift if shift > 0 else 0.003 * line.alpha
             near = np.maximum(line.V * np.geomspace(0.15, 1, 30), 1e-8)

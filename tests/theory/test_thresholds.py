@@ -182,6 +182,7 @@ def test_biased_clusters_start_with_no_overlap_with_their_teacher():
     [
         (Perceptron("-2,-1,-0.1,0.1,1,2", -0.1), 1.6),
         (symmetric(4, "-3,-0.1,0.1,3"), 0.6),
+        (symmetric(0.6, "-1.7,-1.3,-1.1,-0.9,-0.5,-0.2,0.2,0.5,0.9,1.1,1.3,1.7"), 1.516),
         (Perceptron("-2.5,-2.4,2.4,2.5", -0.21, teacher=True), 2.61),
     ],
 )
