@@ -277,6 +277,8 @@ class Equilibrium:
             start = rival
         if self.sides.trivial and (state is None or stricter * state["margin"] < 0):
             return no_solution("no margin is the largest: as it nears 0, only weights that are all 0 remain")
+        if state and state["margin"] < 0 and Sides(replace(self.sides.model, margin=state["margin"])).teacher_loss == 0:
+            return no_solution("no margin is the largest: as it nears 0, only the teacher remains")
         return (state and polish(system.at(state).extend("margin", "entropy"), state, self.method)) or failed()
 
     def _beyond(self, end: State, stricter: int) -> Solution | None:

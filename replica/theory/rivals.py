@@ -28,7 +28,7 @@ def stable(node: Node) -> bool:
 
     A q_0 that symmetry holds at 0 is left out, since its equation changes sign with the replicon.
     """
-    first = int(abs(node.values["q0"]) < 1e-12 * node.values["Q"])
+    first = int(abs(node.values["q0"]) < 1e-6 * node.values["Q"])
     return bool(np.linalg.det(-node.derivatives[first:-1, first:-1]) > 0)
 
 

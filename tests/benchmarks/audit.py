@@ -1,8 +1,8 @@
 """The commands check each other, on random models: a converged branch is not yet the right one.
 
-    python tests/benchmarks/audit.py [--models 500] [--seed 0] [--first 0] [CHECK ...]
+    python tests/benchmarks/audit.py [--models 500] [--seed 0] [--first 0] [--uneven] [CHECK ...]
 
-The models have 2 to 11 levels, a fifth of them unevenly spaced; a margin; and at random biased labels, a teacher, the
+The models have 2 to 11 levels; a margin; and at random biased labels, a teacher, the
 symmetric constraint, a window of one's own, and a temperature. y goes up to 50. A `failed` row contradicts nothing, and
 is counted apart. The tests run the same checks on a few models.
 """
@@ -32,15 +32,16 @@ def window(width):
 class Audit:
     """One random model. Each check yields what contradicts it."""
 
-    def __init__(self, seed, index, most_levels=11):
+    def __init__(self, seed, index, most_levels=11, uneven=False):
         self.rng = rng = np.random.default_rng([seed, index])
         levels = min(int(rng.choice([2, 2, 2, 3, 3, 4, 5, rng.integers(6, 12)])), most_levels)
-        uneven = np.sort(rng.choice(50, levels, replace=False)) / 10 - 2
-        if levels > 2 and rng.random() < 0.4:  # mirrored, so that small weights can be a state of their own
+        spaced = [np.arange(levels), np.arange(levels) - (levels - 1) / 2, *[np.linspace(-1, 1, levels)] * 2]
+        weights = spaced[rng.integers(4)]
+        if uneven and rng.random() < 0.4:  # mirrored, so that small weights can be a state of their own
             sizes = (1 + rng.choice(25, (levels + 1) // 2, replace=False)) / 10
-            uneven = np.sort([*sizes, *-sizes])
-        centred = np.linspace(-1, 1, levels)
-        weights = [np.arange(levels), np.arange(levels) - (levels - 1) / 2, centred, centred, uneven][rng.integers(5)]
+            weights = np.sort([*sizes, *-sizes])
+        elif uneven:
+            weights = np.sort(rng.choice(50, levels, replace=False)) / 10 - 2
         self.size = float(np.sqrt(np.mean(weights**2.0)))
         model = Perceptron(weights.tolist(), round(self.size * rng.uniform(-0.5, 1), 3))
         if rng.random() < 0.3:
@@ -201,12 +202,12 @@ class Audit:
 CHECKS = ("capacity", "overlap_gap", "dense", "identities", "largest_margin", "continuity")
 
 
-def sweep(checks, first, models, seed):
+def sweep(checks, first, models, seed, uneven):
     count = Counter()
     for index in range(first, first + models):
-        audit, start = Audit(seed, index), time.process_time()
+        audit, start = Audit(seed, index, uneven=uneven), time.process_time()
         found = [f"{check}: {each}" for check in checks for each in getattr(audit, check)()]
-        count.update(models=1, contradicted=bool(found), failed=bool(audit.failures))
+        count.update(models=1, contradicted=int(bool(found)), failed=int(bool(audit.failures)))
         if found or audit.failures:
             lines = [*found, *(f"failed: {each}" for each in dict.fromkeys(audit.failures))]
             print(f"{index} ({time.process_time() - start:.0f} s) {audit}", *lines, sep="\n    ", flush=True)
@@ -219,6 +220,7 @@ if __name__ == "__main__":
     parser.add_argument("--models", type=int, default=500)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--uneven", action="store_true", help="space the levels unevenly")
     arguments = parser.parse_args()
     warnings.simplefilter("error")
-    sweep(arguments.checks, arguments.first, arguments.models, arguments.seed)
+    sweep(arguments.checks, arguments.first, arguments.models, arguments.seed, arguments.uneven)

@@ -205,3 +205,8 @@ def test_a_cluster_of_small_norm_that_the_curve_passes_above_is_no_threshold():
     line = one("dense", model, beta=5.58)
     near = replica.local_entropy(model, alpha=0.65, beta=5.58, distance=[0.0045, 0.0052, 0.006])
     assert (near.gamma > 0.5).all() and line.status == "ok" and line.alpha > 0.65
+
+
+def test_no_margin_is_the_largest_where_the_teacher_outlasts_its_student():
+    row = replica.franz_parisi(Perceptron(margin=-0.1, teacher=True), alpha=1.475, distance=0.1, reference_margin="max")
+    assert row.status[0] == "no-solution" and "only the teacher remains" in row.note[0]
