@@ -147,7 +147,10 @@ class Clusters:
         for system, condition in [*stages, (last, "entropy" if self.pulled else "pull_share")]:
             way = 1 if self.replicas(state, 0)[condition] > 0 else -1  # each of these falls as α grows
             branch = Branch(system.at(state, "alpha"), state, way, self._end, True, miss=0.08, retreat=0.0)
-            if (found := branch.cross(itemgetter(condition))) is None:
+            found = branch.cross(itemgetter(condition))
+            if found is None and branch.end is None and system is last:  # passed but not located: settle from beyond
+                found = branch.state(branch.nodes[-1])
+            if found is None:
                 end = branch.nodes[-1].values if branch.nodes else state
                 if branch.end not in (LOST, None) or (way > 0 and end["m1"] < 1):
                     return math.inf

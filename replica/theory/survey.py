@@ -33,9 +33,20 @@ class Survey:
         self._dissolved = False  # whether a curve has reached the width of the typical solutions
         self.lost = self._scan_solved() if isinstance(clusters.m, str) else self._scan(clusters.guesses(clusters.m))
         self.valleys = [point for curve in self.curves for point in _dips(curve) if self._counts(point)]
-        points = (point for curve in self.curves for point in curve if not clusters.capped(point))
+        # With no pull, a wide end is on the plateau, and not in a gap.
+        points = [point for curve in self.curves for point in curve if not clusters.capped(point)]
+        points = [point for point in points if clusters.pulled or point["V"] < point["gap1"] / 10]
         floor = next(filter(self._counts, sorted([*self.valleys, *points], key=load)), None)
         self.floor = None if floor in self.valleys else floor
+        if floor and self.valleys:
+            self.lost = min([self.lost, *self._edges(load(floor))])
+
+    def _edges(self, least: float) -> Iterator[float]:
+        """Where the solutions around zeros give way to a curve below its lowest valley. That point is not located."""
+        hidden = self.clusters.equilibrium.zeros_outweigh
+        for low, high in (sorted(step, key=load) for curve in self.curves for step in pairwise(curve)):
+            if load(low) < least and hidden(low) and self._counts(high):
+                yield load(low)
 
     def _scan_solved(self) -> float:
         """A solved m starts from a few replicas, enough to be cold together; and from many, if those find no valley.
@@ -112,10 +123,17 @@ class Survey:
             better = [usual.values] if usual and usual.values["phi"] > point["phi"] else []
         return any(not math.isclose(other["Q"], point["Q"], rel_tol=0.3) for other in better)
 
+    def _on_plateau(self, point: State) -> bool:
+        """Whether a cluster with no pull is as wide as the typical solutions, and so at no small distance."""
+        if self.clusters.pulled or point["gap1"] > point["V"] / 10:
+            return False
+        typical = self.clusters.equilibrium.solve(load(point))
+        return isinstance(typical, dict) or point["V"] > 0.9 * typical.values["V"]
+
     def _counts(self, point: State) -> bool:
         """Whether a cluster has more than one replica, and neither it nor its typical state has been overtaken."""
         equilibrium = self.clusters.equilibrium
-        if point["m1"] <= 1 or self._outdone(point):
+        if point["m1"] <= 1 or self._on_plateau(point) or self._outdone(point):
             return False
         if equilibrium.zeros_outweigh(point):
             return False

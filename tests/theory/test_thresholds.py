@@ -210,3 +210,15 @@ def test_a_cluster_of_small_norm_that_the_curve_passes_above_is_no_threshold():
 def test_no_margin_is_the_largest_where_the_teacher_outlasts_its_student():
     row = replica.franz_parisi(Perceptron(margin=-0.1, teacher=True), alpha=1.475, distance=0.1, reference_margin="max")
     assert row.status[0] == "no-solution" and "only the teacher remains" in row.note[0]
+
+
+@pytest.mark.parametrize("margin", [1, 1.5])
+def test_a_cluster_as_wide_as_all_solutions_opens_no_gap(margin):
+    free, solution = (one("dense", symmetric(margin), reference=reference) for reference in ("free", "solution"))
+    assert solution.V < 0.02 and 1 < solution.alpha / free.alpha < 1.01
+
+
+def test_a_higher_valley_is_no_answer_where_zeros_hide_only_the_bottom_of_a_lower_one():
+    model = Perceptron("-1,0,1", -0.088)
+    assert replica.coupled(model, alpha=1.335, y=14, distance=0.00075).free_entropy[0] < 0
+    assert not one("overlap-gap", model, y=14).alpha > 1.335
