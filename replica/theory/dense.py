@@ -14,10 +14,9 @@ from replica.theory.thresholds import threshold_row
 
 def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
     method, free = equilibrium.method, reference == "free"
-    scanned: list[Survey] = []
+    survey = unpulled(equilibrium) if free else Survey(Clusters(equilibrium, MEMBER, pulled=False))
 
     def minima() -> list[Minimum]:
-        scanned.append(survey := unpulled(equilibrium) if free else Survey(Clusters(equilibrium, MEMBER, pulled=False)))
         return [deepened(each, rsb - free, method) for each in polished(survey.clusters, survey.valleys)]
 
     def describe(least: Minimum) -> Row:
@@ -26,4 +25,4 @@ def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Row:
     def place(other: Minimum) -> str:
         return f"V = {other.V:.3g}"
 
-    return least_row(minima, scanned, describe, place, "clusters with gamma = 0")
+    return least_row(minima, [survey], describe, place, "clusters with gamma = 0")
