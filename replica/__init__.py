@@ -9,8 +9,10 @@ __version__ = "0.2.0"
 _HOMES = {
     "InputError": "errors",
     "Perceptron": "models.perceptron",
-    "Constraint": "models.constraints",
-    "Loss": "models.constraints",
+    "Constraint": "models.losses",
+    "Loss": "models.losses",
+    "Discrete": "models.priors",
+    "Teacher": "models.labels",
     "entropy": "theory.api",
     "local_entropy": "theory.api",
     "franz_parisi": "theory.api",

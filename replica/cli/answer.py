@@ -36,7 +36,7 @@ def answer(question: str, format_: str | None, out: Path | None, plot: Path | No
     models = take_models(settings)
     if question == "phase_diagram" and len(models) > 1:
         raise InputError("values", "a phase diagram varies only what --over names, so give its values here")
-    from replica.theory import api, plan, rows
+    from replica.theory import api, plan, status
 
     _announce_compilation()
     given = {name: value for name, value in settings.items() if value is not None}
@@ -50,4 +50,4 @@ def answer(question: str, format_: str | None, out: Path | None, plot: Path | No
         from replica.plot import theory
 
         save_plot(getattr(theory, f"plot_{question}")(plan.frame(found, columns), model=models[0]), plot)
-    return int(any(row["status"] == rows.FAILED for row in found))
+    return int(any(row["status"] == status.FAILED for row in found))

@@ -46,7 +46,12 @@ common_options = options(
         help="With --solver damped, the share of the old value that a step keeps.",
     ),
     click.option(
-        "--verify", is_flag=True, help="Check each row again with mpmath, slowly, and report the digits confirmed."
+        "--effort", type=float, default=1.0, show_default=True, help="Multiplies the work that one point may take."
+    ),
+    click.option(
+        "--verify",
+        is_flag=True,
+        help="Check each row again with separate code, slowly, and report the digits confirmed.",
     ),
     click.option(
         "--jobs", type=int, default=1, show_default=True, help="Processes to spread the grid over; -1 for all cores."

@@ -11,7 +11,7 @@ from replica import writing
 from replica.errors import InputError
 from replica.gallery import measured, theory
 from replica.plot import style
-from replica.theory.rows import FAILED
+from replica.theory.status import FAILED
 
 NAMES = (*theory.FIGURES, *measured.FIGURES)
 

@@ -10,15 +10,27 @@ from replica.errors import InputError, flag, number
 MAX_LEVELS = 64
 
 
-def _alphabet(weights: str | Sequence[float]) -> str | tuple[float, ...]:
+class Part:
+    """A prior or a kind of labels. Two are the same if they are of one class and print alike."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+
+def _weights(weights: Any) -> Any:
     if isinstance(weights, str):
         name = weights.strip().lower()
-        if name == "spherical":
-            return name
-        weights = (-1.0, 1.0) if name == "binary" else name.split(",")  # type: ignore[assignment]
+        return name if name == "spherical" else alphabet((-1.0, 1.0) if name == "binary" else name.split(","))
+    return weights if isinstance(weights, Part) and hasattr(weights, "entropic") else alphabet(weights)
+
+
+def alphabet(weights: Iterable[Any]) -> tuple[float, ...]:
     if isinstance(weights, Mapping):
-        raise InputError("weights", "give the values alone: each counts once, and they cannot be given probabilities")
-    if isinstance(weights, bytes) or not isinstance(weights, Iterable):
+        raise InputError("weights", "give the values alone, or with their probabilities as Discrete(values, weights)")
+    if isinstance(weights, str | bytes) or not isinstance(weights, Iterable):
         raise InputError("weights", f"must be binary, spherical or a list of values, not {weights!r}")
     values = sorted(number("weights", value, -1e6, 1e6) for value in weights)
     if len(set(values)) < len(values):
@@ -32,29 +44,30 @@ def _alphabet(weights: str | Sequence[float]) -> str | tuple[float, ...]:
 class Perceptron:
     """N weights that must give each of αN random patterns a stability u = σ (W·ξ − θN) / sqrt(N Var ξ).
 
-    weights: "binary" (±1), "spherical", or the values that a weight can take.
+    weights: "binary" (±1), "spherical", the values that a weight can take, or a prior such as `Discrete`.
     margin: κ. It is not divided by the norm of the weights.
     constraint: "half-space" (u ≥ κ), "symmetric" (|u| ≤ κ), or a `Constraint` of your own.
     input_level: P(ξ = 1) for 0/1 inputs, which come with a threshold θ. By default inputs are ±1 and θ = 0.
     output_level: P(σ = +1). It matters only with 0/1 inputs.
     mean_weight: fixes θ = input_level × mean_weight. By default θ is optimised.
-    teacher: the labels come from a teacher drawn uniformly from the alphabet.
+    teacher: the labels come from a teacher drawn like the weights; or from a `Teacher` of your own.
     """
 
-    weights: str | Sequence[float] = "binary"
+    weights: str | Sequence[float] | Part = "binary"
     margin: float = 0.0
     constraint: Any = "half-space"
     input_level: float | None = None
     output_level: float = 0.5
     mean_weight: float | None = None
-    teacher: bool = False
+    teacher: bool | Part = False
 
     def __post_init__(self) -> None:
         def keep(name: str, value: object) -> None:
             object.__setattr__(self, name, value)
 
-        keep("weights", _alphabet(self.weights))
-        keep("teacher", flag("teacher", self.teacher))
+        keep("weights", _weights(self.weights))
+        if not (isinstance(self.teacher, Part) and hasattr(self.teacher, "classes")):
+            keep("teacher", flag("teacher", self.teacher))
         keep("margin", number("margin", self.margin))
         keep("output_level", number("output_level", self.output_level, 0, 1, ends="()"))
         if self.input_level is not None:
@@ -80,13 +93,16 @@ class Perceptron:
         """The values that a weight can take, ascending."""
         if isinstance(self.weights, str):
             raise InputError("weights", "spherical weights have no alphabet; this needs discrete weights")
-        return tuple(self.weights)
+        return tuple(getattr(self.weights, "values", self.weights))  # type: ignore[arg-type]
 
     def columns(self) -> dict[str, Any]:
         """The settings, as cells of a table."""
-        weights = self.weights if isinstance(self.weights, str) else ",".join(f"{w:.15g}" for w in self.weights)
-        constraint = self.constraint if isinstance(self.constraint, str) else repr(self.constraint)
-        return vars(self) | {"weights": weights, "constraint": constraint}
+        cells = {
+            name: cell if isinstance(cell, str | float | None | bool) else repr(cell)
+            for name, cell in vars(self).items()
+        }
+        listed = isinstance(self.weights, tuple)
+        return cells | ({"weights": ",".join(f"{w:.15g}" for w in self.alphabet)} if listed else {})
 
     def changes(self) -> dict[str, Any]:
         """Those `columns` that differ from the default model's."""

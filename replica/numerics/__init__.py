@@ -1,1 +1,8 @@
-"""No physics: special functions, quadrature, the level recursion, fixed points and continuation."""
+"""Numerics with no physics: `quadrature` for Gaussian integrals, and `solve` for fixed points and their curves."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating[Any]]

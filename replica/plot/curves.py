@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 
 from replica.models.perceptron import Perceptron
 from replica.plot import style
-from replica.theory.rows import UNPHYSICAL
+from replica.theory.status import UNPHYSICAL
 
 MODEL = tuple(field.name for field in fields(Perceptron))
 DASHED: dict[str, Any] = {"linestyle": "--", "dashes": (3, 1.6)}

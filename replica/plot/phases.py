@@ -55,7 +55,7 @@ def _learns(model: Perceptron | None, over: str, jumps: bool) -> bool:
     """A teacher has no margin, so a student that needs one never equals it."""
     if model is None:
         return jumps
-    return model.teacher and over != "margin" and model.margin == 0 and model.constraint == "half-space"
+    return bool(model.teacher) and over != "margin" and model.margin == 0 and model.constraint == "half-space"
 
 
 def plot_phase_diagram(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:

@@ -15,7 +15,7 @@ from replica.models.perceptron import Perceptron
 from replica.plot import curves, style
 from replica.plot.curves import Family, numbers
 from replica.theory import api
-from replica.theory.rows import NO_SOLUTION
+from replica.theory.status import NO_SOLUTION
 
 _INSET = (0.68, 0.11, 0.29, 0.27)
 

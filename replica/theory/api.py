@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Unpack
 from numpy.typing import ArrayLike
 
 from replica.errors import InputError, number, one_of
+from replica.models.model import Model
 from replica.models.perceptron import Perceptron
 from replica.theory import checks, curves
 from replica.theory.checks import grid
 from replica.theory.names import SWEEPS, THRESHOLDS
 from replica.theory.plan import Curve, Models, Options, Plan, axis, method_of
-from replica.theory.sides import Sides
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,7 +103,6 @@ def local_entropy(
         make, countable = partial(curves.free_reference, rsb=steps), partial(checks.countable, ys=axes["y"])
         return _profiles(model, distance, options, (*_PROFILE, "external_entropy"), make, countable, **axes)
     checks.refuse(steps > 0, "rsb", "a reference that is a solution is computed with replica symmetry, rsb 0")
-    checks.unverified(options)
     axes["y"] = axis("y", "auto" if y is None else y, 0, checks.MAX_Y, words=(math.inf, "auto"))
     checks.refuse(
         math.inf in axes["y"], "y", "no solution is a reference at y = inf; auto gives the largest y that has one"
@@ -164,7 +163,6 @@ def stochastic(
 
     It gives the error of the clipped weights, or with a `distance` the entropy of the solutions around them.
     """
-    checks.unverified(options)
     loads = checks.loads(alpha)
     axes = {"beta": axis("beta", beta, 1e-3, checks.MAX_BETA), "norm": axis("norm", norm, 1e-3, 0.999)}
     if distance is not None:
@@ -224,7 +222,7 @@ def threshold(
 def _variants(model: Perceptron, over: str, values: list[float]) -> Iterator[Perceptron]:
     for value in values:
         if over == "levels":
-            even = not model.spherical and not Sides(model).uneven
+            even = isinstance(model.weights, tuple) and not Model(model).prior.uneven
             checks.refuse(not even, "weights", "a diagram over levels replaces them by evenly spaced ones")
             checks.refuse(not value.is_integer(), "values", f"{value:g} is not a whole number of levels")
             signed = model.alphabet[0] < 0

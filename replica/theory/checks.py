@@ -3,26 +3,27 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from replica.errors import InputError, one_of
-from replica.models.constraints import Loss
+from replica.models.losses import Loss
+from replica.models.model import Model
 from replica.models.perceptron import Perceptron
-from replica.numerics.solver import Method
+from replica.numerics.solve.solver import Method
 from replica.theory import plan
-from replica.theory.breaking import MAX_STEPS
-from replica.theory.equilibrium import Equilibrium
+from replica.theory.actions.rsb import MAX_STEPS
+from replica.theory.ensembles.ensemble import answer
+from replica.theory.ensembles.equilibrium import Equilibrium
+from replica.theory.ensembles.profile import NEAREST
 from replica.theory.names import REFERENCES
-from replica.theory.plan import Models, Options, axis
-from replica.theory.profile import NEAREST
-from replica.theory.rows import Row
-from replica.theory.sides import Sides
-from replica.theory.thresholds import capacity
+from replica.theory.plan import Models, axis
+from replica.theory.status import Row
+from replica.theory.thresholds.crossings import capacity
 
 MAX_ALPHA, MAX_BETA, MAX_Y = 1e6, 1000.0, 1e6
-MARGINS = (-4.0, 8.0)  # in units of the root mean square of the alphabet
 
 
 def refuse(condition: bool, parameter: str, reason: str) -> None:
@@ -44,7 +45,7 @@ def grid(models: Models, size: int, loads: Sequence[float] = (), **axes: Any) ->
         model(each)
         if point.get("beta") == math.inf:
             point["beta"] = None
-            if Sides(each).hard:
+            if Model(each).hard:
                 del columns["beta"]
             else:
                 each = _at_zero_loss(each, max([*loads, point.get("alpha", 0.0)]))
@@ -54,12 +55,13 @@ def grid(models: Models, size: int, loads: Sequence[float] = (), **axes: Any) ->
 def _at_zero_loss(model: Perceptron, alpha: float) -> Perceptron:
     unbuilt = "at inf only solutions of zero loss are computed, not ground states, and "
     try:
-        sides = Sides(hard := replace(model, constraint=model.constraint.zeros))
-        _ = sides.pieces
+        parts = Model(hard := replace(model, constraint=model.constraint.zeros))
+        _ = parts.pieces
     except InputError:
         raise InputError("beta", unbuilt + "the least of this loss is not 0 between steps that it lists") from None
-    if alpha and not (sides.teacher and (sides.teacher_loss == 0 or not sides.discrete)):
-        most = capacity(Equilibrium(sides, Method(1e-6)), 0).get("alpha", math.inf)
+    if alpha and not (parts.planted_loss == 0):
+        method = Method(1e-6)
+        most = answer(partial(capacity, Equilibrium(parts, method), 0), parts, method).get("alpha", math.inf)
         refuse(alpha > most, "beta", unbuilt + f"there are none above alpha = {most:.6g}")
     return hard
 
@@ -81,13 +83,9 @@ def reference(kind: str) -> str:
     return one_of("reference", kind, REFERENCES)
 
 
-def unverified(options: Options) -> None:
-    refuse(options.get("verify", False), "verify", "the check in mpmath does not cover this ensemble")
-
-
 def _margin(model: Perceptron, margin: float, parameter: str) -> None:
-    size = math.sqrt(Sides(model).power)
-    low, high = (0.01, 4.0) if model.constraint == "symmetric" else MARGINS
+    parts = Model(model, symmetric=False)
+    size, (low, high) = math.sqrt(parts.prior.power), parts.loss.margins
     refuse(
         not low * size <= margin <= high * size,
         parameter,
@@ -97,15 +95,25 @@ def _margin(model: Perceptron, margin: float, parameter: str) -> None:
 
 def model(model: Perceptron) -> Perceptron:
     refuse(not isinstance(model.constraint, str | Loss), "constraint", "wrap your function in Constraint or Loss")
-    refuse(model.teacher and model.constraint == "symmetric", "teacher", "the symmetric constraint ignores the labels")
+    refuse(
+        bool(model.teacher) and model.constraint == "symmetric",
+        "teacher",
+        "the symmetric constraint ignores the labels",
+    )
     _margin(model, model.margin, "margin")
     if isinstance(model.constraint, Loss):
-        _ = Sides(model).pieces  # tabulating the function refuses a bad one, before any long work
+        _ = Model(model).pieces  # tabulating the function refuses a bad one, before any long work
     return model
 
 
 def distances(model: Perceptron, given: list[float]) -> list[float]:
-    farthest = Sides(model).farthest
+    prior = Model(model).prior
+    farthest = prior.farthest
+    refuse(
+        0 in given and not prior.uniform,
+        "distance",
+        "under a prior, the weight of the reference itself is not computed at 0",
+    )
     refuse(
         max(given) > farthest, "distance", f"these weights are never more than {farthest:g} apart, not {max(given):g}"
     )
@@ -130,7 +138,7 @@ def solution_reference(model: Perceptron, ys: Sequence[Any], margins: Sequence[A
             _margin(model, margin, "reference_margin")
     if "max" in margins:
         refuse(
-            soft or not Sides(model).hard,
+            soft or not Model(model).hard,
             "reference_margin",
             "with a finite price for errors, no margin is the largest",
         )
@@ -150,9 +158,9 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
         f"the {threshold} threshold counts configurations, so it needs discrete weights",
     )
     if threshold == "capacity" and model.spherical:
-        refuse(model.teacher, "teacher", "a spherical student can fit its teacher at every alpha")
+        refuse(bool(model.teacher), "teacher", "a spherical student can fit its teacher at every alpha")
         refuse(
-            beta is not None or not Sides(model).hard,
+            beta is not None or not Model(model).hard,
             "beta",
             "spherical weights have a capacity only under a hard constraint",
         )
@@ -162,7 +170,7 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
         f"the {threshold} belongs to a student, so it needs a teacher",
     )
     refuse(
-        (settings.get("groups") or 1) > 1 and rsb > 0 and (beta is not None or not Sides(model).hard),
+        (settings.get("groups") or 1) > 1 and rsb > 0 and (beta is not None or not Model(model).hard),
         "rsb",
         "at a finite temperature, groups of replicas are computed with no further breaking",
     )

@@ -16,15 +16,15 @@ import numpy as np
 
 from replica.errors import InputError, flag, number
 from replica.models.perceptron import Perceptron
-from replica.numerics.solver import Method
+from replica.numerics.solve.solver import Method
 from replica.stopping import STOPS, hearing_signals
-from replica.theory.rows import PROOF, Row
+from replica.theory.status import PROOF, Row
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_ROWS = 100_000
-_LAST = ("bound", "error", "verified_digits", "status", "note")
+_LAST = ("bound", "error", "verified_digits", "status", "reason", "note")
 
 Models = Perceptron | Sequence[Perceptron] | None
 
@@ -35,7 +35,8 @@ class Options(TypedDict, total=False):
     tolerance: float  # on the absolute error of the main quantity; 1e-8
     solver: str  # "broyden", or "damped" for plain iteration
     damping: float  # the share of the old value that plain iteration keeps; 0.5
-    verify: bool  # check each row again with mpmath
+    effort: float  # multiplies the budget of the search for each point; 1
+    verify: bool  # check each row again, from the plain form of its equations
     jobs: int  # processes to spread the grid over; -1 for all cores
     progress: bool  # show a bar on a terminal
 
@@ -165,7 +166,7 @@ class Plan:
         names = [*first.parameters, *filter(None, [first.along]), *self.expected]
         for layout in sorted(dict.fromkeys(map(tuple, rows)), key=len, reverse=True):
             names += layout
-        last = [name for name in _LAST if name in (*names, "error", "status", "note")]
+        last = [name for name in _LAST if name in (*names, "error", "status", "reason", "note")]
         return rows, [name for name in dict.fromkeys(names) if name not in _LAST] + last, stop
 
     def frame(self) -> "pd.DataFrame":

@@ -21,9 +21,9 @@ from threadpoolctl import threadpool_limits
 
 import replica
 from replica import Constraint, Loss, Perceptron
-from replica.numerics.solver import Method
+from replica.numerics.solve.solver import Method
 from replica.theory import curves
-from replica.theory.rows import PROOF
+from replica.theory.status import PROOF
 
 BINARY, TEACHER = Perceptron(), Perceptron(teacher=True)
 FIVE = Perceptron([0, 1, 2, 3, 4], input_level=0.1, output_level=0.1)
@@ -138,7 +138,7 @@ def depth():
     print("microseconds for rsb 0 to 4, and the factor for each step")
     for name, rows in cases.items():
         solutions = [found for rsb in range(5) if not (found := next(iter(rows(rsb)))[PROOF]).collapsed]
-        jobs = [partial(found.hierarchy, found.solution.state, 0) for found in solutions]
+        jobs = [partial(found.action, found.solution.state, 0) for found in solutions]
         times = np.min([[timeit.timeit(job, timer=time.process_time, number=10) for job in jobs] for _ in range(30)], 0)
         print(f"{name:45}", "".join(f"{t * 1e5:5.0f}" for t in times).ljust(27), *(times[1:] / times[:-1]).round(2))
 

@@ -10,7 +10,6 @@ import pytest
 
 import replica
 from replica.theory import curves, plan
-from replica.theory.rows import failed
 
 
 def strict_json(text):
@@ -20,7 +19,7 @@ def strict_json(text):
 def test_csv_holds_the_table_of_the_library_at_full_precision(run):
     rows, table = run("entropy --alpha 0.3,0.5 --format csv").rows, replica.entropy(alpha=[0.3, 0.5])
     assert list(rows[0]) == list(table.columns)
-    assert (table.columns[0], *table.columns[-3:]) == ("alpha", "error", "status", "note")
+    assert (table.columns[0], *table.columns[-4:]) == ("alpha", "error", "status", "reason", "note")
     assert [float(row["entropy"]) for row in rows] == list(table.entropy)
 
 
@@ -110,7 +109,7 @@ def test_negative_numbers_need_no_equals_sign(run, option, value):
         ("threshold capacity --y 2", "--y"),
         ("threshold freezing", "freezing"),
         ("phase-diagram --over levels --values 2.5", "--values"),
-        ("franz-parisi --alpha 0.5 --verify", "--verify"),
+        ("franz-parisi --alpha 0.5 --effort 0", "--effort"),
     ],
 )
 def test_bad_input_gets_one_line_before_any_work(run, monkeypatch, line, cause):
@@ -144,7 +143,7 @@ def interfere(monkeypatch, event):
 
 
 def test_a_failed_row_is_kept_and_sets_the_exit_code(run, monkeypatch):
-    interfere(monkeypatch, failed)
+    interfere(monkeypatch, lambda: {"status": "failed", "reason": "lost", "note": "the branch was lost"})
     done = run("entropy --alpha 0.1:0.4:4 --format csv")
     assert done.code == 1
     assert [(row["status"], bool(row["entropy"])) for row in done.rows[1:]] == [

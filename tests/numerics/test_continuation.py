@@ -6,10 +6,12 @@ import pytest
 from pytest import approx
 from scipy.special import lambertw
 
-from replica.numerics.continuation import FOLD, LOST, Branch
-from replica.numerics.solver import Method, polish
-from replica.numerics.start import settle
-from replica.numerics.system import POSITIVE, System, real
+from replica.numerics.solve.budget import budget
+from replica.numerics.solve.continuation import FOLD, LOST, Branch, Event
+from replica.numerics.solve.outcomes import Ended, NotConverged, OutOfDomain, SearchFailed
+from replica.numerics.solve.solver import Method, polish
+from replica.numerics.solve.start import settle
+from replica.numerics.solve.system import POSITIVE, System, real
 
 
 class Tower:
@@ -96,3 +98,66 @@ def test_a_branch_takes_a_finer_rule_where_the_first_is_too_rough():
 def test_a_branch_gives_up_soon_where_noise_hides_the_way():
     followed = along(lambda p, rule: p + (p > 0.5) * 0.01 * math.sin(1e7 * p))
     assert not followed.reaches(2.0) and followed.end == LOST and followed.system.evaluations < 3000
+
+
+def test_a_branch_that_is_lost_has_not_ended_unless_it_has_passed_an_event():
+    def ending(*events):
+        followed = along(lambda p, rule: p + (p > 0.5) * 0.01 * math.sin(1e7 * p))
+        followed.events = events
+        return followed.outcome(2.0, Method())
+
+    assert isinstance(ending(Event("late", lambda x: 0.9 - x["x"], final=False)), NotConverged)
+    assert ending(Event("early", lambda x: 0.3 - x["x"], final=False)).reason == "early"
+    assert isinstance(branch().outcome(0.4, Method()), Ended)
+
+
+@pytest.mark.parametrize(("power", "located"), [(1, True), (2, False)])
+def test_only_a_simple_zero_is_located_from_a_way_off(power, located):
+    """A double one may be a near miss."""
+    curve = Curve(lambda p, rule: abs(1 - p) ** power)
+    curve.scales["x"] = POSITIVE
+    start = {"x": 1.0, "p": 0.0}
+    followed = Branch(System(curve, start, {"x": "x"}, "p"), start, +1, [Event("near", lambda x: x["x"] - 1e-3)])
+    last = len(list(followed)) - 1
+    assert followed.vanishes("x", 1.2, last) == located and not followed.vanishes("x", 0.9999, last)
+
+
+def test_a_costly_map_is_followed_with_fewer_derivatives():
+    class Wide:
+        main, multipliers = "x0", ()
+        scales = dict.fromkeys(["p", *(f"x{i}" for i in range(12))], real(1.0))
+
+        def __call__(self, state, rule):
+            return {f"x{i}": math.sin(state["p"] + i) + 0.3 * state[f"x{(i + 1) % 12}"] for i in range(12)}
+
+    def followed(rule):
+        wide, start = Wide(), dict.fromkeys(Wide.scales, 0.0)
+        wide.derivative_rule, pairs = rule, {f"x{i}": f"x{i}" for i in range(12)}
+        start = settle(System(wide, start, pairs), start)
+        system = System(wide, start, pairs, "p")
+        return Branch(system, start, +1).solve(9.0, Method()).values["x0"], system.evaluations
+
+    (plain, many), (coasted, few) = followed(0), followed(5)
+    assert coasted == approx(plain, abs=1e-8) and few < 0.7 * many
+
+
+def test_only_leaving_the_domain_is_caught():
+    def raising(error):
+        def f(p, rule):
+            if p > 0.5:
+                raise error
+            return p
+
+        return along(f).reaches(2.0)
+
+    assert not raising(OutOfDomain())
+    for error in (ValueError, ZeroDivisionError):
+        with pytest.raises(error):
+            raising(error)
+
+
+def test_a_search_stops_at_its_budget():
+    followed = branch()
+    with pytest.raises(SearchFailed, match="budget"), budget(10):
+        followed.fold()
+    assert followed.system.evaluations < 15 and followed.fold()["p"] == approx(1 / math.e, abs=1e-10)

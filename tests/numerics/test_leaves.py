@@ -1,4 +1,4 @@
-"""Every moment of every leaf against a derivative of its potential, and the potentials against mpmath."""
+"""Every moment of every potential against a derivative of its potential, and the potentials against mpmath."""
 
 import math
 
@@ -8,10 +8,10 @@ import pytest
 from pytest import approx
 
 from replica import Constraint, Loss
-from replica.models.constraints import BUILT_IN
-from replica.models.patterns import jammed, pattern_leaf
-from replica.models.weights import DiscreteLeaf, best_references
-from replica.numerics.recursion import average
+from replica.models.losses import BUILT_IN
+from replica.models.potentials.patterns import jammed, pattern_potential
+from replica.models.potentials.weights import WeightPotential, best_references
+from replica.numerics.quadrature.recursion import average
 
 LEVELS = np.array([[-1.0, 0.0, 0.5, 2.0], [0.0] * 4])
 HINGE = Loss(lambda u: np.minimum(u, 0) ** 2 - np.minimum(u, 0), [0])
@@ -20,7 +20,7 @@ FIELDS = [-6.0, -0.9, 0.13, 1.7]
 
 
 def pattern(constraint, soft=False, variance=0.3, beta=1.5):
-    return pattern_leaf(constraint.pieces(100.0, soft), 1.0, 0.0, beta, variance, 1.0, 1)
+    return pattern_potential(constraint.pieces(100.0, soft), 1.0, 0.0, beta, variance, 1.0, 1)
 
 
 LEAVES = {
@@ -30,21 +30,21 @@ LEAVES = {
     "two windows": lambda: pattern(TWO_WINDOWS),
     "hinge": lambda: pattern(HINGE),
     "jammed": lambda: jammed(pattern(TWO_WINDOWS)),
-    "discrete": lambda: DiscreteLeaf(LEVELS, 0.8, 0.2),
-    "mixture": lambda: DiscreteLeaf(LEVELS, 0.8, 0.2, 0.7, 3.0),
-    "attracted": lambda: DiscreteLeaf(LEVELS, 0.8, 0.2, 0.7, math.inf),
-    "repelled": lambda: DiscreteLeaf(LEVELS, 0.8, 0.2, -0.3, math.inf),
+    "discrete": lambda: WeightPotential(LEVELS, 0.8, 0.2),
+    "mixture": lambda: WeightPotential(LEVELS, 0.8, 0.2, 0.7, 3.0),
+    "attracted": lambda: WeightPotential(LEVELS, 0.8, 0.2, 0.7, math.inf),
+    "repelled": lambda: WeightPotential(LEVELS, 0.8, 0.2, -0.3, math.inf),
 }
 
 
-def at(leaf, field):
-    """With no variance, the recursion gives the leaf itself, as compiled code sees it."""
-    if not hasattr(leaf, "field"):
-        return average(leaf, [0.0], [0.0], 0.0, 1, np.array([[field], [0.0]]))
-    leaf = leaf._replace(field=leaf.field + field)
-    if getattr(leaf, "y", 0) == math.inf:
-        leaf = leaf._replace(kinks=best_references(leaf))
-    return average(leaf, [0.0], [0.0], 0.0, 1)
+def at(potential, field):
+    """With no variance, the recursion gives the potential itself, as compiled code sees it."""
+    if not hasattr(potential, "field"):
+        return average(potential, [0.0], [0.0], 0.0, 1, np.array([[field], [0.0], [1.0]]))
+    potential = potential._replace(field=potential.field + field)
+    if getattr(potential, "y", 0) == math.inf:
+        potential = potential._replace(kinks=best_references(potential))
+    return average(potential, [0.0], [0.0], 0.0, 1)
 
 
 def derivative(function, x, step=1e-4):
@@ -55,10 +55,10 @@ def derivative(function, x, step=1e-4):
 @pytest.mark.parametrize("name", LEAVES)
 @pytest.mark.parametrize("field", FIELDS)
 def test_slope_and_curvature(name, field):
-    leaf = LEAVES[name]()
-    point = at(leaf, field)
-    assert point.slope == approx(derivative(lambda t: at(leaf, t).value, field), abs=1e-7)
-    assert point.curvature == approx(derivative(lambda t: at(leaf, t).slope, field), abs=1e-7)
+    potential = LEAVES[name]()
+    point = at(potential, field)
+    assert point.slope == approx(derivative(lambda t: at(potential, t).value, field), abs=1e-7)
+    assert point.curvature == approx(derivative(lambda t: at(potential, t).slope, field), abs=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -73,21 +73,21 @@ def test_slope_and_curvature(name, field):
 )
 @pytest.mark.parametrize("field", FIELDS)
 def test_the_cost_is_the_derivative_by_its_price(name, parameter, factor, field):
-    leaf = LEAVES[name]()
-    slope = derivative(lambda x: at(leaf._replace(**{parameter: x}), field).value, getattr(leaf, parameter))
-    assert at(leaf, field).cost == approx(factor * slope, abs=1e-7)
+    potential = LEAVES[name]()
+    slope = derivative(lambda x: at(potential._replace(**{parameter: x}), field).value, getattr(potential, parameter))
+    assert at(potential, field).cost == approx(factor * slope, abs=1e-7)
 
 
 @pytest.mark.parametrize("field", FIELDS)
 def test_the_moments_of_a_mixture_of_references(field):
-    leaf, w = LEAVES["mixture"](), LEVELS[0]
+    potential, w = LEAVES["mixture"](), LEVELS[0]
     terms = np.exp((field + 0.2) * w - 0.4 * w**2 - 0.35 * (w - w[:, None]) ** 2)
     totals = terms.sum(axis=1)
     p, means = totals**3 / (totals**3).sum(), terms @ w / totals
     variances = terms @ w**2 / totals - means**2
-    point = at(leaf, field)
+    point = at(potential, field)
     assert point.value == approx(math.log((totals**3).sum()) / 3, abs=1e-12)
-    assert point.entropy == approx(-9 * derivative(lambda y: at(leaf._replace(y=y), field).value, 3.0), abs=1e-7)
+    assert point.entropy == approx(-9 * derivative(lambda y: at(potential._replace(y=y), field).value, 3.0), abs=1e-7)
     assert (point.within, point.within_squared) == approx((p @ variances, p @ variances**2), abs=1e-12)
     assert point.spread == approx(p @ means**2 - (p @ means) ** 2, abs=1e-12)
     assert (point.anchor, point.anchor_squared) == approx((p @ w, p @ w**2), abs=1e-12)

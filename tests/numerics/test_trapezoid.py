@@ -1,4 +1,4 @@
-"""The trapezoid rules against closed forms, and a tabulated leaf against the leaf."""
+"""The trapezoid rules against closed forms, and a tabulated potential against the potential."""
 
 import math
 
@@ -9,10 +9,10 @@ from pytest import approx
 from scipy.special import ndtr, voigt_profile
 
 from replica import Loss
-from replica.models.patterns import pattern_leaf
-from replica.numerics.quadrature import ROUGH_RULE
-from replica.numerics.tabulated import tabulate
-from replica.numerics.trapezoid import even_trapezoid, gaussian_trapezoid
+from replica.models.potentials.patterns import pattern_potential
+from replica.numerics.quadrature.rules import ROUGH_RULE
+from replica.numerics.quadrature.tabulated import tabulate
+from replica.numerics.quadrature.trapezoid import even_trapezoid, gaussian_trapezoid
 
 
 @numba.njit
@@ -45,10 +45,10 @@ def test_a_function_that_does_not_vary_takes_few_nodes():
 
 
 @numba.njit
-def both_ways(leaf, fields):
-    table, found = tabulate(leaf, 4.0, 0), np.empty((2, len(fields), 4))
+def both_ways(potential, fields):
+    table, found = tabulate(potential, 4.0, 0), np.empty((2, len(fields), 4))
     for i, t in enumerate(fields):
-        for k, point in enumerate((leaf.point_at(t), table.point_at(t))):
+        for k, point in enumerate((potential.point_at(t), table.point_at(t))):
             found[k, i] = point.value, point.slope, point.curvature, point.cost
     return found, len(table.panels)
 
@@ -59,8 +59,8 @@ def both_ways(leaf, fields):
     [Loss(lambda u: np.logaddexp(0, -3 * u)), Loss(lambda u: np.maximum(-u, 0), [0]), Loss(lambda u: u < 0, [0])],
     ids=["logistic", "hinge", "step"],
 )
-def test_a_table_stands_for_its_leaf_inside_and_outside_its_range(loss, variance):
-    leaf = pattern_leaf(loss.pieces(100.0, True), 1.0, 0.1, 5.0, variance, 1.0, 0)
-    (direct, tabulated), panels = both_ways(leaf, np.random.default_rng(0).uniform(-5, 5, 2000))
+def test_a_table_stands_for_its_potential_inside_and_outside_its_range(loss, variance):
+    potential = pattern_potential(loss.pieces(100.0, True), 1.0, 0.1, 5.0, variance, 1.0, 0)
+    (direct, tabulated), panels = both_ways(potential, np.random.default_rng(0).uniform(-5, 5, 2000))
     assert 0 < panels < 300
     assert (abs(tabulated - direct).max(axis=0) < 1e-8 * abs(direct).max(axis=0)).all()

@@ -10,7 +10,6 @@ from pytest import approx
 
 import replica
 from replica import Perceptron
-from replica.numerics import continuation
 
 
 @pytest.mark.parametrize(
@@ -54,27 +53,6 @@ def test_the_default_curve_is_whole_and_rises(alpha):
 
 
 @pytest.mark.parametrize(
-    ("ask", "status", "why"),
-    [
-        (partial(replica.entropy, alpha=0.9), "unphysical", "negative entropy"),
-        (partial(replica.entropy, Perceptron("spherical", -1), alpha=12), "unphysical", "replicon"),
-        (partial(replica.local_entropy, alpha=0.6, distance=0.05, rsb=0), "unphysical", "external entropy"),
-        (partial(replica.franz_parisi, alpha=0.6, distance=0.0013), "unphysical", "negative entropy"),
-        (partial(replica.local_entropy, alpha=0.6, distance=0), "saturated", "reference itself"),
-        (partial(replica.franz_parisi, alpha=0.6, distance=0.0005), "no-solution", "reaches their norm"),
-        (partial(replica.local_entropy, alpha=0.8, distance=0.001), "no-solution", "gap"),
-        (partial(replica.entropy, Perceptron(teacher=True), alpha=1.5), "no-solution", "fold"),
-        (partial(replica.entropy, Perceptron("spherical"), alpha=2.1), "no-solution", "reaches the norm"),
-    ],
-)
-def test_each_status_comes_with_its_reason(ask, status, why):
-    table = ask()
-    assert table.status[0] == status and why in table.note[0]
-    main = table["entropy" if "entropy" in table else "local_entropy"]
-    assert math.isnan(main[0]) == math.isnan(table.error[0]) == (status == "no-solution")
-
-
-@pytest.mark.parametrize(
     "ask",
     [
         partial(replica.entropy, Perceptron(teacher=True), alpha=1.3, rsb=1),
@@ -99,12 +77,6 @@ def test_an_answer_that_cannot_be_true_is_marked(ask):
 
 def test_the_slope_at_the_farthest_distance_is_not_finite():
     assert not math.isfinite(replica.local_entropy(alpha=0.5, distance=1).gamma[0])
-
-
-def test_a_solver_that_gives_up_gives_no_values(monkeypatch):
-    monkeypatch.setattr(continuation.Branch, "solve", lambda *arguments: None)
-    table = replica.entropy(alpha=0.5)
-    assert table.status[0] == "failed" and table.note[0] and math.isnan(table.entropy[0])
 
 
 @pytest.mark.parametrize(

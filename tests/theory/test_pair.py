@@ -1,4 +1,4 @@
-"""A reference that is a solution: its two sides against sums on dense grids, and curves that are hard to follow."""
+"""A reference that is a solution: its two terms against sums on dense grids, and curves that are hard to follow."""
 
 import math
 from functools import partial
@@ -10,11 +10,11 @@ from scipy.special import log_ndtr, logsumexp, softmax
 
 import replica
 from replica import Perceptron
-from replica.models.weights import DiscreteLeaf
-from replica.theory.pair_moments import Moments, Outer
-from replica.theory.pair_patterns import Gate, pattern_moments
-from replica.theory.pair_weights import weight_moments
-from replica.theory.sides import Sides
+from replica.models.model import Model
+from replica.models.potentials.moments import Moments, Outer
+from replica.models.potentials.paired_patterns import Likelihood, pattern_moments
+from replica.models.potentials.paired_weights import weight_moments
+from replica.models.potentials.weights import WeightPotential
 
 around_solution = partial(replica.local_entropy, reference="solution")
 
@@ -36,7 +36,7 @@ def wall(field, variance):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_patterns_side(seed):
+def test_the_energetic_term(seed):
     q0, stray, gap, Vr, V, tracking, slope, y = np.random.default_rng(seed).uniform(
         (0.2, 0.01, 0.05, 0.05, 0.2, 0.5, -1.5, 0), (0.5, 0.1, 0.2, 0.2, 0.5, 1.2, 1.5, 6)
     )
@@ -45,19 +45,21 @@ def test_the_patterns_side(seed):
     own, a = wall(tracking * h + math.sqrt(stray) * across[:, None] + slope * math.sqrt(gap) * z, Vr)
     value, w = wall(h + math.sqrt(gap) * z, V)
     law, shares = softmax(own + y * value - z * z / 2, axis=-1), np.outer(p, q)
-    leaves = (Sides(Perceptron()).pattern_leaf({"margin": 0.0, "beta": 1.0}, 0.0, v, 6.0, 0) for v in (Vr, V))
+    potentials = (Model(Perceptron()).potential({"margin": 0.0, "beta": 1.0}, 0.0, v, 6.0, 0) for v in (Vr, V))
     found = Moments(
-        *pattern_moments(*leaves, Outer(q0, tracking, stray), slope, gap, y, Gate(0.0, 0.0, math.inf, 1.0), 0)
+        *pattern_moments(
+            *potentials, Outer(q0, tracking, stray), slope, gap, y, Likelihood(0.0, 0.0, math.inf, 1.0), 0
+        )[:-1]
     )
     assert found[:8] == approx(second_moments(shares, law, a, w), rel=1e-8)
     assert found.value == approx((shares * (law * value).sum(axis=-1)).sum(), rel=1e-8)
 
 
-def test_the_patterns_side_where_the_wall_of_the_reference_runs_into_a_kink():
-    sides, state = Sides(Perceptron(range(6)), soft=True), {"margin": 0.96, "beta": 17.0}
-    leaves = sides.pattern_leaf(state, 0.0, 5e-4, 1.0, 0), sides.pattern_leaf(state, 0.0, 1.4, 3600.0, 0)
-    fields = Outer(6.3, 1.0, 0.044), 2.6, 2.4e-4, 3600.0, Gate(0.0, 0.0, math.inf, 1.0)
-    first, fine = (pattern_moments(*leaves, *fields, rule) for rule in (0, 2))
+def test_the_energetic_term_where_the_wall_of_the_reference_runs_into_a_kink():
+    model, state = Model(Perceptron(range(6)), soft=True), {"margin": 0.96, "beta": 17.0}
+    potentials = model.potential(state, 0.0, 5e-4, 1.0, 0), model.potential(state, 0.0, 1.4, 3600.0, 0)
+    fields = Outer(6.3, 1.0, 0.044), 2.6, 2.4e-4, 3600.0, Likelihood(0.0, 0.0, math.inf, 1.0)
+    first, fine = (pattern_moments(*potentials, *fields, rule) for rule in (0, 2))
     assert first[2:8] == approx(fine[2:8], rel=1e-7)
 
 
@@ -66,7 +68,7 @@ def test_the_patterns_side_where_the_wall_of_the_reference_runs_into_a_kink():
     [(0.0, 1.0, 1.2, 0.1, 0.5), (20.0, 0.3, 0.5, 0.3, 3.0), (5.0, 0.4, 2.0, 12.0, 2.0), (60.0, -0.1, 3.0, 0.05, -3.0)],
     ids=["typical", "sharp along", "sharp across", "a rival comes back"],
 )
-def test_the_weights_side(y, shift, tracking, noise, stiffness):
+def test_the_entropic_term(y, shift, tracking, noise, stiffness):
     r, gap, deviation = np.array([-1.0, 0.0, 1.0]), 0.01, 0.6
     (along, p), (across, q), (z, g) = grid(1201), grid(1201 if noise > 1 else 21), grid(81, 16.0)
     energies = (deviation * along[:, None, None] + shift * r[:, None] + math.sqrt(gap) * z)[..., None] * r - r * r / 2
@@ -78,8 +80,8 @@ def test_the_weights_side(y, shift, tracking, noise, stiffness):
     expected = second_moments(np.outer(p, q), law, r, mean)
     expected[-1] += p @ (law * (square - mean * mean)).sum(axis=-1) @ q
     references = np.array([r, r, shift * r, -stiffness * r * r / 2, 0 * r])
-    leaf, outer = DiscreteLeaf(np.array([r, 0 * r]), 1.0), Outer(deviation**2, tracking, noise**2)
-    found = weight_moments(leaf, references, np.zeros((3, 1)), outer, gap, y, 2.0, 0)
+    potential, outer = WeightPotential(np.array([r, 0 * r]), 1.0), Outer(deviation**2, tracking, noise**2)
+    found = weight_moments(potential, references, np.array([[0.0], [0.0], [0.0], [1.0]]), outer, gap, y, 2.0, 0)
     assert found[:8] == approx(expected, abs=1e-8)
 
 

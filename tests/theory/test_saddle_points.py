@@ -3,15 +3,15 @@
 import mpmath
 import pytest
 from pytest import approx
+from replica.theory.verify.parisi import evaluate, saddle_point
 
 import replica
 from replica import Constraint, Perceptron
-from replica.numerics.solver import Method
-from replica.theory.hierarchy import Hierarchy
-from replica.theory.rows import PROOF
-from replica.theory.stochastic import Stochastic
+from replica.numerics.solve.solver import Method
+from replica.theory.actions.parisi import ParisiAction
+from replica.theory.ensembles.stochastic import Stochastic
+from replica.theory.status import PROOF
 from replica.theory.verify import confirmed_digits, discrepancies, levels
-from replica.theory.verify.action import evaluate, saddle_point
 
 EVERYTHING = Perceptron("0,1,3", 0.1, input_level=0.2, output_level=0.3, mean_weight=1.2, teacher=True)
 SYMMETRIC = Perceptron(constraint="symmetric", margin=1)
@@ -24,9 +24,9 @@ def solved(question, *arguments, **keywords):
     return row.pop(PROOF), curve.parameters | row
 
 
-def assert_stationary(hierarchy, state):
-    for name in hierarchy.pairs:
-        below, above = (hierarchy(state | {name: state[name] * (1 + s)}, 1)["phi"] for s in (-1e-5, 1e-5))
+def assert_stationary(action, state):
+    for name in action.pairs:
+        below, above = (action(state | {name: state[name] * (1 + s)}, 1)["phi"] for s in (-1e-5, 1e-5))
         assert (above - below) / 2e-5 == approx(0, abs=1e-6), name
 
 
@@ -55,16 +55,34 @@ def tampered(proof, **shifts):
         (replica.local_entropy, [], {"alpha": 0.6, "distance": 0.05}),
         (replica.local_entropy, [EVERYTHING], {"alpha": 0.5, "distance": 0.1, "rsb": 0, "beta": 3}),
         (replica.local_entropy, [SYMMETRIC], {"alpha": 1.2, "distance": 0.9, "y": 2, "rsb": 0}),
+        (replica.franz_parisi, [], {"alpha": 0.6, "distance": 0.05}),
+        (
+            replica.local_entropy,
+            [EVERYTHING],
+            {"alpha": 0.5, "distance": 0.1, "reference": "solution", "y": 3, "beta": 3},
+        ),
+        (
+            replica.stochastic,
+            [Perceptron(input_level=0.2, output_level=0.3, teacher=True)],
+            {"alpha": 0.5, "beta": 20, "norm": 0.7},
+        ),
+        (replica.stochastic, [], {"alpha": 0.5, "beta": 5, "norm": 0.7, "distance": 0.1}),
     ],
 )
-def test_mpmath_confirms_a_solution(question, arguments, keywords):
+def test_the_plain_equations_confirm_a_solution(question, arguments, keywords):
     assert confirmed_digits(*solved(question, *arguments, **keywords)) >= 8
 
 
 def test_a_wrong_number_is_not_confirmed():
     proof, row = solved(replica.entropy, EVERYTHING, alpha=0.5)
-    for name in ("entropy", "q0", "V", "R", "bias", "field_now"):
+    for name in ("entropy", "q0", "V", "R", "bias", "mu"):
         assert 3 <= confirmed_digits(tampered(proof, **{name: 3e-5}), row) <= 5, name
+
+
+def test_a_wrong_number_around_a_solution_is_not_confirmed():
+    proof, row = solved(replica.franz_parisi, alpha=0.6, distance=0.1)
+    for name in ("local_entropy", "gamma"):
+        assert 3 <= confirmed_digits(proof._replace(values=proof.values | {name: proof.values[name] + 3e-5}), row) <= 5
 
 
 @pytest.mark.parametrize(("name", "alpha"), [("capacity", 1.2447), ("instability", 1.4926), ("spinodal", 1.4926)])
@@ -100,29 +118,29 @@ def test_the_check_leaves_the_precision_of_mpmath_alone():
 )
 def test_the_fixed_point_is_stationary_for_the_action(question, keywords):
     proof, _ = solved(question, EVERYTHING, alpha=0.5, **keywords)
-    assert_stationary(proof.hierarchy, proof.solution.state)
+    assert_stationary(proof.action, proof.solution.state)
 
 
 def test_the_means_of_stochastic_synapses_are_stationary_too():
     model = Perceptron(input_level=0.2, output_level=0.3, teacher=True)
     means = Stochastic(model, Method(), beta=3.0, norm=0.5)
-    assert_stationary(means.hierarchy, means.solve(0.5).state)
+    assert_stationary(means.action, means.solve(0.5).state)
 
 
 def test_the_textbook_action_is_stationary_where_its_equations_hold():
     proof, _ = solved(replica.entropy, Perceptron(teacher=True, margin=0.2), alpha=0.5)
     x = saddle_point(proof)
     for name in ("q0", "V", "R"):
-        below, above = (evaluate(proof.hierarchy, x | {name: x[name] + s}).results["phi"] for s in (-1e-6, 1e-6))
+        below, above = (evaluate(proof.action, x | {name: x[name] + s}).results["phi"] for s in (-1e-6, 1e-6))
         assert float(above - below) / 2e-6 == approx(0, abs=1e-7), name
 
 
 @pytest.mark.parametrize("depth", [1, 2, 3])
 def test_levels_with_equal_overlaps_or_equal_exponents_are_one_level(depth):
     proof, _ = solved(replica.entropy, Perceptron("0,1,3", teacher=True), alpha=0.5)
-    (state, values, _), hierarchy = proof.solution, Hierarchy(proof.hierarchy.sides, depth)
-    empty = {f"gap{j}": 0.0 for j in range(1, depth + 1)} | {f"m{j}": j / 5 for j in range(1, depth + 1)}
-    whole = {f"gap{j}": state["V"] / 5 for j in range(1, depth + 1)} | dict.fromkeys(hierarchy.exponents, 1.0)
+    (state, values, _, _), action = proof.solution, ParisiAction(proof.action.model, depth)
+    empty = {f"dq{j}": 0.0 for j in range(1, depth + 1)} | {f"m{j}": j / 5 for j in range(1, depth + 1)}
+    whole = {f"dq{j}": state["V"] / 5 for j in range(1, depth + 1)} | dict.fromkeys(action.exponents, 1.0)
     for extra in (empty, whole | {"V": state["V"] * (1 - depth / 5)}):
-        found = hierarchy(state | extra, 1)
+        found = action(state | extra, 1)
         assert (found["phi"], found["q0"]) == approx((values["phi"], values["q0"]), abs=1e-9)

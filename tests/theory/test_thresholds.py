@@ -218,7 +218,11 @@ def test_a_cluster_as_wide_as_all_solutions_opens_no_gap(margin):
     assert solution.V < 0.02 and 1 < solution.alpha / free.alpha < 1.01
 
 
-def test_a_higher_valley_is_no_answer_where_zeros_hide_only_the_bottom_of_a_lower_one():
+def test_where_zeros_hide_the_bottom_of_a_valley_the_least_load_is_at_their_edge():
     model = Perceptron("-1,0,1", -0.088)
-    assert replica.coupled(model, alpha=1.335, y=14, distance=0.00075).free_entropy[0] < 0
-    assert not one("overlap-gap", model, y=14).alpha > 1.335
+    line = one("overlap-gap", model, y=14)
+    tighter, there, wider = replica.coupled(
+        model, alpha=line.alpha, y=14, distance=line.distance * np.array([0.99, 1, 1.01])
+    ).itertuples()
+    assert line.reason == "zeros" and there.free_entropy == approx(0, abs=1e-8)
+    assert tighter.free_entropy < 0 < wider.free_entropy and "all 0" in tighter.note and "all 0" not in wider.note

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replica.errors import InputError
-from replica.models.perceptron import Perceptron
+from replica.models.perceptron import Part, Perceptron
 from replica.simulate.limits import numeric, of_kind
 from replica.simulate.perceptron import bits, schedules
 from replica.simulate.perceptron.amp import Amp
@@ -36,6 +36,9 @@ def checked_model(given: Perceptron | None) -> Perceptron:
     model = Perceptron() if given is None else of_kind("model", given, Perceptron)
     if model.spherical:
         raise InputError("weights", "the simulator needs discrete weights, not spherical ones")
+    for name in ("weights", "teacher"):
+        if isinstance(getattr(model, name), Part):
+            raise InputError(name, "the simulator does not take a prior or a teacher of your own")
     if not isinstance(model.constraint, str):
         raise InputError("constraint", "the simulator knows the half-space and the symmetric constraint")
     if min(np.diff(model.alphabet)) < 1e-3 * max(1e-3, *map(abs, model.alphabet)):

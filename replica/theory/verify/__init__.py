@@ -1,57 +1,75 @@
-"""A second opinion on a solution, in mpmath, from code that shares no arithmetic with the solver."""
+"""A second opinion on a solution, from the plain form of its equations, in code that shares no arithmetic with the solver."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from replica.theory.breaking import Broken
-from replica.theory.groups import TwoPulls
-from replica.theory.rows import Row
-from replica.theory.verify.action import Evaluation, Numbers, evaluate, saddle_point
+from replica.models.perceptron import Part
+from replica.numerics.solve.outcomes import Solution
+from replica.theory.actions.franz_parisi import FranzParisiAction
+from replica.theory.actions.rsb import RSBSolution
+from replica.theory.status import Row
+from replica.theory.thresholds.groups import TwoPulls
+from replica.theory.verify.franz_parisi import reference_discrepancies, stochastic_discrepancies
 from replica.theory.verify.levels import OutOfReach, mp
+from replica.theory.verify.parisi import Evaluation, Numbers, evaluate, saddle_point
 
 _FOLDS = ("spinodal", "dense")  # α has an extremum along a curve of solutions, as it has for a pulled overlap gap
 
 
-def confirmed_digits(proof: Broken, row: Row | None = None) -> int | None:
+def confirmed_digits(proof: RSBSolution | Solution, row: Row | None = None) -> int | None:
     """The decimal places to which the results and all the equations hold, but no more than the error claims.
 
-    `row` names the threshold, if this is one. None for a user's own constraint, and where the check would take minutes.
+    `row` names the threshold, if this is one. None for a part of the user's own, and where the check would take minutes.
     """
-    state = proof.solution.state
-    if not isinstance(proof.hierarchy.sides.model.constraint, str) or isinstance(proof.hierarchy, TwoPulls):
-        return None
-    if row and "threshold" in row and state.get("cap", math.inf) < math.inf:  # extrapolated
+    solution, row = proof.solution if isinstance(proof, RSBSolution) else proof, row or {}
+    action, model = solution.map, solution.map.model.perceptron
+    own = not isinstance(model.constraint, str) or any(
+        isinstance(each, Part) for each in (model.weights, model.teacher)
+    )
+    extrapolated = "threshold" in row and solution.state.get("cap", math.inf) < math.inf
+    if (
+        own
+        or extrapolated
+        or isinstance(action, TwoPulls)
+        or (isinstance(action, FranzParisiAction) and model.spherical)
+    ):
         return None
     try:
-        misses = [proof.solution.error, *discrepancies(proof, row or {}).values()]
+        if isinstance(proof, RSBSolution):
+            found = discrepancies(proof, row)
+        else:
+            found = (reference_discrepancies if isinstance(action, FranzParisiAction) else stochastic_discrepancies)(
+                proof
+            )
     except OutOfReach:
         return None
+    misses = [solution.error, *found.values()]
     return max(math.floor(-math.log10(max(misses))), 0) if math.isfinite(sum(misses)) else 0
 
 
-def discrepancies(proof: Broken, row: Row) -> dict[str, float]:
+def discrepancies(proof: RSBSolution, row: Row) -> dict[str, float]:
     """By how much each result is off, and the equation of each unknown."""
-    hierarchy, threshold, x = proof.hierarchy, row.get("threshold"), saddle_point(proof)
+    action, threshold, x = proof.action, row.get("threshold"), saddle_point(proof)
 
     def conditions(found: Evaluation) -> Numbers:
         """The residuals, with the threshold's own."""
         results, residuals = found
         if threshold == "dense":
-            own = {name: results[name] for name in hierarchy.exponents}
+            own = {name: results[name] for name in action.exponents}
             return residuals | own | ({"m1": results["member_entropy"]} if row.get("reference") == "solution" else {})
         vanishing = {"capacity": "entropy", "instability": "replicon", "overlap-gap": "entropy"}.get(str(threshold))
-        return residuals | ({"alpha": results[vanishing]} if vanishing and not hierarchy.jammed else {})
+        return residuals | ({"alpha": results[vanishing]} if vanishing and not action.jammed else {})
 
-    found = evaluate(hierarchy, x)
+    found = evaluate(action, x)
     residuals = conditions(found)
     misses = {name: float(abs(residual)) for name, residual in residuals.items()}
-    names = ["replicon"] if hierarchy.jammed else ["replicon", "energy", hierarchy.main]
-    for name in names + ["phi"] * hierarchy.coupled_level:
+    names = ["replicon"] if action.jammed else ["replicon", "energy", action.main]
+    for name in names + ["phi"] * action.coupled_level:
         misses[name] = float(abs(found.results[name] - proof.solution.values[name]) / max(abs(found.results[name]), 1))
-    if threshold in _FOLDS or (threshold and hierarchy.coupling == "pull"):
-        misses["alpha"] = _from_extremum(lambda point: conditions(evaluate(hierarchy, point)), x, residuals)
+    if threshold in _FOLDS or (threshold and action.coupling == "pull"):
+        misses["alpha"] = _from_extremum(lambda point: conditions(evaluate(action, point)), x, residuals)
     return misses
 
 

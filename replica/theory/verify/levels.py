@@ -20,7 +20,7 @@ mp = mpmath.MPContext()  # a context of our own leaves the user's precision alon
 mp.dps = 36
 Real = Any
 
-# The moments of a leaf. It and each level outside it then append their own f and f'².
+# The moments of a potential. It and each level outside it then append their own f and f'².
 SLOPE, CURVATURE, CURVATURE_SQUARED, COST, EXCESS, LEVELS = range(6)
 
 _ORDER = 32

@@ -1,0 +1,203 @@
+"""A `Perceptron` as the equations see it: a prior, a loss and labels, and what follows from the three together."""
+
+import math
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from replica.models.labels import Labels, Teacher
+from replica.models.losses import BUILT_IN, Loss
+from replica.models.perceptron import Perceptron
+from replica.models.potentials.either import Either
+from replica.models.potentials.patterns import HIGH, LEAST, LOW, STEEPEST, PatternPotential, pattern_potential
+from replica.models.priors import Discrete, Prior, Spherical
+from replica.numerics import Array
+from replica.numerics.quadrature.recursion import Averages, average
+from replica.numerics.solve.outcomes import State
+from replica.numerics.solve.system import POSITIVE, Scale, below, real
+
+
+def _parts(perceptron: Perceptron) -> tuple[Prior, Loss, Labels]:
+    weights, constraint, teacher = perceptron.weights, perceptron.constraint, perceptron.teacher
+    prior = (
+        weights
+        if isinstance(weights, Prior)
+        else Spherical()
+        if perceptron.spherical
+        else Discrete(perceptron.alphabet)
+    )
+    labels = teacher if isinstance(teacher, Labels) else Teacher() if teacher else Labels()
+    return prior, BUILT_IN[constraint] if isinstance(constraint, str) else constraint, labels
+
+
+class Model:
+    """`soft` says that a violated pattern costs β, rather than being forbidden.
+
+    Unless `symmetric`, no use is made of a symmetry that the loss has only at this margin.
+    """
+
+    def __init__(self, perceptron: Perceptron, soft: bool = False, symmetric: bool = True) -> None:
+        self.perceptron, self.soft, self.symmetric = perceptron, soft, symmetric
+        self.margin, self.mean_weight = perceptron.margin, perceptron.mean_weight
+        self.prior, self.loss, labels = _parts(perceptron)
+        self.norm = self.prior.norm
+        self.has_threshold = perceptron.input_level is not None
+        # Whether u and −u are alike; and whether u = 0 is then best, as in a window. A teacher tells the two apart.
+        self.even, self.centred = (False, False) if labels.reported else self.loss.symmetry(self.margin, symmetric)
+        unbalanced = self.has_threshold and perceptron.output_level != 0.5
+        self.biased = unbalanced and not self.centred  # whether the bias is an unknown
+        self.labels = labels.given(perceptron.output_level if self.biased else 0.5, self.prior)
+        self.classes = self.labels.classes()
+        self.reported = [*self.labels.reported, *["bias"] * unbalanced]
+
+    def at_margin(self, margin: float) -> "Model":
+        return Model(replace(self.perceptron, margin=margin), self.soft, self.symmetric)
+
+    def at_norm(self, norm: float) -> Self:
+        """The same model, with a multiplier that holds Q."""
+        held = copy(self)
+        held.norm = norm
+        return held
+
+    @cached_property
+    def pieces(self) -> Array:
+        return self.loss.pieces(100 * float(np.abs(self.prior.values).max()), self.soft)
+
+    def potential(self, state: State, shift: float, variance: float, exponent: float, rule: int) -> PatternPotential:
+        """f_E, at the margin and the β of a state, for levels whose exponents go up to `exponent`."""
+        unit, origin = self.loss.place(state["margin"])
+        return pattern_potential(self.pieces, unit, shift - origin, state["beta"], variance, exponent, rule)
+
+    def annealed(self, state: State, variance: float, q0: float = 0.0, rule: int = 0) -> Averages:
+        """The RS averages of f_E with no bias and no teacher. At q_0 = 0 their value is ln E K."""
+        return average(Either.of_pattern(self.potential(state, 0.0, variance, 1.0, rule)), [q0], [0.0], 0.0, rule)
+
+    def bound(self, distance: Array, real: bool = False) -> tuple[Array, Array]:
+        return self.prior.bound(distance, self.mean_weight, real)
+
+    @cached_property
+    def typical_load(self) -> float:
+        """The order of magnitude of the capacity: the load at which random weights run out."""
+        random = self.annealed({"margin": self.margin, "beta": 1.0}, self.prior.variance, self.prior.mean**2)
+        return 0.5 / max(-random.value, 1e-12)
+
+    @cached_property
+    def scales(self) -> dict[str, Scale]:
+        """Of the parameters, and of the unknowns that every action has."""
+        variance, spread = self.prior.variance, math.sqrt(self.prior.variance)
+        return {
+            "alpha": real(self.typical_load),
+            "beta": real(1.0),
+            "margin": POSITIVE if self.loss.stricter < 0 else real(spread),
+            "distance": below(self.prior.farthest),
+            "q0": real(variance),
+            "q0_perp": real(0.05 * variance),
+            "R": real(variance),
+            "V": POSITIVE,
+            "cap": POSITIVE,
+            "norm": POSITIVE,
+            "bias": real(spread),
+            "field": real(1 / spread),
+        }
+
+    @cached_property
+    def hard(self) -> bool:
+        """Whether every stability is either free or forbidden."""
+        return not self.pieces[:, [LEAST, STEEPEST]].any()
+
+    @cached_property
+    def finest(self) -> float:
+        """The least step of the alphabet, or the least width between two steps of the constraint."""
+        unit, _ = self.loss.place(self.margin)
+        return float(min([self.prior.least_step, *unit * np.diff(self.loss.steps)]))
+
+    @cached_property
+    def planted_loss(self) -> float:
+        """The mean loss of a pattern under the weights that made the labels; infinite if there are none."""
+        if (teacher := self.labels.teacher) is None:
+            return math.inf
+        (unit, origin), deviation = self.loss.place(self.margin), math.sqrt(teacher.power)
+        nodes, weights = np.polynomial.legendre.leggauss(64)
+        mass = loss = 0.0
+        for share, _, mean, follow in self.classes:
+            ends = max(mean - 9 * deviation, 0 if follow else -math.inf), max(mean + 9 * deviation, 0)
+            for piece in self.pieces:
+                low, high = np.clip(piece[[LOW, HIGH]] * unit + origin, *ends)
+                u = low + (high - low) * (nodes + 1) / 2
+                density = np.exp(-((u - mean) ** 2) / (2 * teacher.power)) / math.sqrt(2 * math.pi * teacher.power)
+                shares = share * (high - low) / 2 * weights * density
+                losses = self.loss.loss((u - origin) / unit) if piece[STEEPEST] else piece[LEAST]
+                mass, loss = mass + shares.sum(), loss + (shares * losses).sum()
+        return float(loss) if mass > 1 - 1e-12 else math.inf
+
+    @property
+    def teacher_loss(self) -> float:
+        """The same, if those weights are one of the configurations that are counted."""
+        counted = self.labels.teacher is self.prior and self.prior.countable and self.mean_weight is None
+        return self.planted_loss if counted else math.inf
+
+    @property
+    def learns(self) -> bool:
+        """Whether there is something to learn. A state is then followed as α grows, though another may dominate."""
+        return self.labels.teacher is not None
+
+    @property
+    def least_width(self) -> float:
+        """The V that counts as 0. Under a hard constraint the conjugates diverge there, unless a teacher fits."""
+        if self.planted_loss == 0:
+            return (1e-10 if self.prior.countable else 1e-14) * self.prior.variance
+        return (3e-6 if self.hard else 1e-10) * self.prior.variance
+
+    @property
+    def may_have_rivals(self) -> bool:
+        """Whether there can be several RS states. A student that matches its teacher has only the teacher besides."""
+        matched = self.loss.is_step and self.margin == 0 and self.planted_loss == 0 and not self.prior.uneven
+        return self.favours_small or (self.prior.countable and self.learns and not matched)
+
+    @cached_property
+    def zeros_fit(self) -> bool:
+        """Whether weights that are all 0 satisfy every pattern with room to spare, or at least pay a finite price."""
+        allowed = self.mean_weight in (None, 0) and self.prior.countable and 0 in self.prior.values
+        unit, origin = self.loss.place(self.margin)
+        inside = (self.pieces[:, LOW] < -origin / unit) & (-origin / unit < self.pieces[:, HIGH])
+        return bool(allowed and (inside.any() or not self.hard))
+
+    @cached_property
+    def favours_small(self) -> bool:
+        """Whether the norm can vary, and a small one may ease the constraint."""
+        convex = self.loss.is_step and self.margin >= 0
+        return self.prior.countable and not convex and not self.learns and len(set(abs(self.prior.values))) > 1
+
+    @property
+    def rugged(self) -> bool:
+        """Whether the model has a second scale, at which clusters can have a second kind of minimum."""
+        return self.prior.uneven or self.favours_small or len(self.loss.steps) > 1
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether W and −W are alike, so that typical solutions have q_0 = 0."""
+        return self.even and self.prior.even and self.mean_weight is None
+
+    @property
+    def mean_changes_sign(self) -> bool:
+        """Whether q_0 is mostly the square of a mean weight, which may pass through 0."""
+        return bool(self.even and not self.mirrored and self.prior.values[0] < 0 < self.prior.values[-1])
+
+    def bias_room(self, bias: float, Q: float, deviations: float = 3) -> float:
+        """Positive unless errors have a finite price, and the bias gives nearly every pattern the commoner label."""
+        return deviations * math.sqrt(abs(Q)) - abs(bias) if self.biased and not self.hard else math.inf
+
+    def runs_away(self, values: State, deviations: float = 3) -> bool:
+        return self.bias_room(values["bias"], values["Q"], deviations) < 0
+
+    def above_least_norm(self, values: State) -> float:
+        """About the share of the weights that are not the value nearest to 0, if one value is."""
+        (least, second), variance = self._least_squares, self.prior.variance
+        return (values["Q"] - least) / variance if second - least > 1e-9 * variance else math.inf
+
+    @cached_property
+    def _least_squares(self) -> list[float]:
+        return sorted((self.prior.values**2).tolist())[:2]

@@ -1,0 +1,241 @@
+"""The energetic potential: what a single pattern contributes, given its field t and the variance V.
+
+    f_E(t) = ln E_z exp( −β loss(t + shift + sqrt(V) z) )
+
+The loss is a table of pieces (see `losses`). A constant piece has a closed form; the others take a Gaussian rule.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from replica.numerics import Array
+from replica.numerics.jit import inner, jit
+from replica.numerics.quadrature.potential import SMOOTH, Point, crossing_distance, plain_point
+from replica.numerics.quadrature.rules import cutoff, legendre_rule, shrink
+from replica.numerics.quadrature.special import LOG_ROOT_TWO_PI, fast_exp, slab
+from replica.numerics.solve.outcomes import positive
+
+# The columns of a table of pieces: the ends, whether the loss steps at LOW, its least value, bounds on its first two
+# derivatives (0 where it is constant), and from POLYNOMIAL on its coefficients on [−1, 1], highest first.
+LOW, HIGH, STEPS, LEAST, STEEPEST, CURVIEST, POLYNOMIAL = range(7)
+DEGREE = 11
+
+Part = tuple[float, float, float, float]  # ln of a mass; under it, the mean of z, its variance less 1, the mean loss
+
+
+class PatternPotential(NamedTuple):
+    pieces: Array
+    unit: float  # of the stabilities in the table
+    shift: float
+    beta: float
+    precision: float  # 1/sqrt(V)
+    wall: float  # f_E is multiplied by up to exp(wall²/2), so it matters out to this many deviations from a step
+    rule: int
+
+    @property
+    def work(self) -> float:
+        """A curved piece takes a Gaussian rule. If there is one, it is the first, the last or the middle one."""
+        pieces = self.pieces
+        curved = pieces[0, STEEPEST] or pieces[-1, STEEPEST] or pieces[len(pieces) // 2, STEEPEST]
+        return 25.0 * len(pieces) + (300.0 if curved else 0.0)
+
+    def point_at(self, t: float) -> Point:
+        value, mean, narrowing, loss = _total(self, t, np.int64(0), len(self.pieces))
+        return plain_point(value, mean * self.precision, narrowing * self.precision**2, loss)
+
+    def reach_at(self, t: float) -> float:
+        pieces, deviation, reach = self.pieces, 1 / self.precision, math.inf
+        for p in range(len(pieces)):
+            low, high = _ends(self, t, p)
+            joined = p > 0 and pieces[p - 1, HIGH] == pieces[p, LOW]
+            if pieces[p, STEEPEST]:
+                reach = min(reach, max(2.5, max(low, -high, 0.0) + (high - low) / 2))
+            if pieces[p, STEPS]:
+                reach = min(reach, _step_reach(-low, self.wall))
+            if high < math.inf and (p + 1 == len(pieces) or pieces[p + 1, STEPS]):
+                reach = min(reach, _step_reach(high, self.wall))
+            if p and (pieces[p, STEPS] or not joined):
+                reach = min(reach, _takeover(self, t, p))
+        return reach * deviation
+
+    def span_under(self, tilt: float) -> tuple[float, float]:
+        left = right = 0.0
+        for p in range(len(self.pieces)):
+            for end in (self.pieces[p, LOW], self.pieces[p, HIGH]):
+                if not self.pieces[p, STEEPEST] and abs(end) < math.inf:
+                    left, right = min(left, end * self.unit - self.shift), max(right, end * self.unit - self.shift)
+        return left - 1 / self.precision, right + 1 / self.precision
+
+    def corners(self) -> Array:
+        return SMOOTH
+
+
+@inner(_nrt=False, forceinline=True)
+def _ends(potential: PatternPotential, t: float, p: int) -> tuple[float, float]:
+    """The ends of a piece, in standard deviations from the field."""
+    field, scale = t + potential.shift, potential.precision
+    return (potential.pieces[p, LOW] * potential.unit - field) * scale, (
+        potential.pieces[p, HIGH] * potential.unit - field
+    ) * scale
+
+
+@inner(_nrt=False)
+def _step_reach(z: float, wall: float) -> float:
+    """The scale of exp(m ln H(−z)), with m = exp(wall²/2): that of ln H itself, then a wall, then a Gaussian tail."""
+    reach = min(math.sqrt(z * z + 7.0), math.sqrt((z - wall) ** 2 + min(7.0, 6.0 / (wall * wall + 1e-300))))
+    return min(reach, 2.6 + max(-z, z - math.sqrt(wall * wall + 40), 0.0))
+
+
+@inner(_nrt=False, forceinline=True)
+def _merge(a: Part, b: Part) -> Part:
+    if a[0] < b[0]:
+        a, b = b, a
+    if b[0] == -math.inf:
+        return a
+    odds = math.exp(b[0] - a[0])
+    p, difference = odds / (1 + odds), b[1] - a[1]
+    return (
+        a[0] + math.log1p(odds),
+        a[1] + p * difference,
+        a[2] + p * (b[2] - a[2] + (1 - p) * difference * difference),
+        a[3] + p * (b[3] - a[3]),
+    )
+
+
+@inner(_nrt=False, fastmath={"contract"}, forceinline=True)
+def _loss(pieces: Array, p: int, x: float) -> float:
+    loss = 0.0
+    for k in range(DEGREE + 1):
+        loss = loss * x + pieces[p, POLYNOMIAL + k]
+    return loss
+
+
+@inner(_nrt=False, forceinline=True)
+def _total(potential: PatternPotential, t: float, first: int, last: int) -> Part:
+    """The sum over a range of pieces."""
+    total, curved = (-math.inf, 0.0, 0.0, 0.0), False
+    for p in range(first, last):
+        if potential.pieces[p, STEEPEST]:
+            curved = True
+            continue
+        low, high = _ends(potential, t, p)
+        log_mass, mean, narrowing = slab(low, high)
+        total = _merge(
+            total, (log_mass - potential.beta * potential.pieces[p, LEAST], mean, narrowing, potential.pieces[p, LEAST])
+        )
+    return _merge(total, _curved(potential, t, first, last, total[0])) if curved else total
+
+
+@inner(_nrt=False)
+def _takeover(potential: PatternPotential, t: float, p: int) -> float:
+    """How many deviations away the pieces from p on, and those before, trade places as the larger sum."""
+    difference = slope_difference = 0.0
+    for side, first, last in ((1.0, p - p, p), (-1.0, p, len(potential.pieces))):
+        log_mass, mean, _, _ = _total(potential, t, first, last)
+        difference, slope_difference = difference + side * log_mass, slope_difference + side * mean
+    return crossing_distance(difference, slope_difference)
+
+
+@inner(_nrt=False, fastmath={"contract", "reassoc"})
+def _curved(potential: PatternPotential, t: float, first: int, last: int, rival: float) -> Part:
+    """The sum over the pieces that are not constant, leaving out what is negligible beside exp(rival)."""
+    pieces, beta = potential.pieces, potential.beta
+    peak, centre = -math.inf, 0.0
+    for p in range(first, last):
+        low, high = _ends(potential, t, p)
+        near = min(max(0.0, low), high)
+        if pieces[p, STEEPEST] and -beta * pieces[p, LEAST] - 0.5 * near * near > peak:
+            z, scale = near, 2 / (high - low)
+            for _ in range(3):  # Newton's method towards the top of this piece
+                x = (z - low) * scale - 1
+                loss, before, after = _loss(pieces, p, x), _loss(pieces, p, x - 1e-3), _loss(pieces, p, x + 1e-3)
+                if -beta * loss - 0.5 * z * z > peak:
+                    peak, centre = -beta * loss - 0.5 * z * z, z
+                force, bend = (after - before) * scale / 2e-3, (after - 2 * loss + before) * (scale / 1e-3) ** 2
+                step = -(z + beta * force) / max(1 + beta * bend, 1.0)
+                if abs(step) < 1:
+                    break
+                z = min(max(z + step, low), high)
+    floor = max(peak, rival - 20) - 2 - cutoff(potential.rule)
+    nodes, weights = legendre_rule(potential.rule)
+    ratio = 1 / (potential.precision * potential.unit)
+    mass = mean = square = losses = 0.0
+    for p in range(first, last):
+        room = -beta * pieces[p, LEAST] - floor
+        if not pieces[p, STEEPEST] or room <= 0:
+            continue
+        low, high = _ends(potential, t, p)
+        pull = beta * pieces[p, STEEPEST] * ratio
+        bound = min(math.sqrt(2 * room), max(abs(min(max(0.0, low), high)), pull) + pull + 9.0)
+        start, stop = max(low, -bound), min(high, bound)
+        if start >= stop:
+            continue
+        bend = math.sqrt(1 + beta * pieces[p, CURVIEST] * ratio * ratio) / 6
+        slope = (max(start, -stop, 0.0) + pull) / 24
+        count = min(math.ceil((stop - start) * max(bend, slope) / shrink(potential.rule)), 200)
+        half = (stop - start) / (2 * count)
+        for k in range(count):
+            middle = start + (2 * k + 1) * half
+            for i in range(len(nodes)):
+                z = middle + half * nodes[i]
+                loss = _loss(pieces, p, (2 * z - low - high) / (high - low))
+                share = half * weights[i] * fast_exp(-beta * loss - 0.5 * z * z - peak)
+                mass += share
+                mean += share * (z - centre)
+                square += share * (z - centre) ** 2
+                losses += share * loss
+    if not mass > 0:
+        return -math.inf, 0.0, 0.0, 0.0
+    mean /= mass
+    return peak + math.log(mass) - LOG_ROOT_TWO_PI, centre + mean, square / mass - mean * mean - 1, losses / mass
+
+
+def pattern_potential(
+    pieces: Array, unit: float, shift: float, beta: float, variance: float, exponent: float, rule: int
+) -> PatternPotential:
+    """The potential at this variance, for levels whose exponents go up to `exponent`."""
+    wall = math.sqrt(2 * math.log(exponent)) if exponent > 1 else 0.0
+    return PatternPotential(pieces, unit, shift, beta, 1 / math.sqrt(positive(variance)), wall, rule)
+
+
+@jit
+def values_of(potential: PatternPotential, fields: Array) -> Array:
+    values = np.empty(len(fields))
+    for i in range(len(fields)):
+        values[i] = potential.point_at(fields[i]).value
+    return values
+
+
+class JammedPotential(NamedTuple):
+    """The limit of V f_E as V → 0 for a hard constraint: minus half the squared distance to an allowed stability."""
+
+    allowed: Array  # rows of intervals
+    kinks: Array  # their finite ends, and the midpoints between them
+
+    @property
+    def work(self) -> float:
+        return 5.0 * len(self.allowed)
+
+    def point_at(self, t: float) -> Point:
+        slope = math.inf
+        for p in range(len(self.allowed)):
+            way = min(max(t, self.allowed[p, 0]), self.allowed[p, 1]) - t
+            slope = way if abs(way) < abs(slope) else slope
+        return plain_point(-0.5 * slope * slope, slope, -1.0 if slope else 0.0, 0.0)
+
+    def reach_at(self, t: float) -> float:
+        return math.inf
+
+    def span_under(self, tilt: float) -> tuple[float, float]:
+        return min(self.kinks[0], 0.0), max(self.kinks[-1], 0.0)
+
+    def corners(self) -> Array:
+        return self.kinks
+
+
+def jammed(potential: PatternPotential) -> JammedPotential:
+    allowed = potential.pieces[:, [LOW, HIGH]] * potential.unit - potential.shift
+    ends = np.concatenate([allowed.ravel(), (allowed[:-1, 1] + allowed[1:, 0]) / 2])
+    return JammedPotential(np.ascontiguousarray(allowed), np.unique(ends[np.isfinite(ends)]))

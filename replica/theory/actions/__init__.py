@@ -1,0 +1,1 @@
+"""The actions and their fixed-point maps."""

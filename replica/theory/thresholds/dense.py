@@ -1,0 +1,26 @@
+"""The dense threshold α_U: the least α at which the local-entropy curve has γ = 0 at a small distance.
+
+There the reference decouples, and leaves a cluster with no pull. Its exponent is set by zero complexity; or, where the
+reference is a solution and so one more member of the cluster, by zero entropy of a member.
+"""
+
+from replica.theory.ensembles.clusters import MEMBER, Clusters
+from replica.theory.ensembles.equilibrium import Equilibrium
+from replica.theory.ensembles.survey import Survey, unpulled
+from replica.theory.status import Outcome, Result
+from replica.theory.thresholds.crossings import threshold_result
+from replica.theory.thresholds.least_load import Minimum, at_edges, deepened, least, polished
+
+
+def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Outcome:
+    free = reference == "free"
+    survey = unpulled(equilibrium) if free else Survey(Clusters(equilibrium, MEMBER, pulled=False))
+    minima = [
+        deepened(each, rsb - free, equilibrium.method)
+        for each in polished(survey.clusters, survey.valleys) + at_edges(survey)
+    ]
+
+    def describe(lowest: Minimum) -> Result:
+        return threshold_result(lowest.deepest, "V", *["m1"] * (not free))
+
+    return least(minima, [survey], describe, lambda other: f"V = {other.V:.3g}", "clusters with gamma = 0")
