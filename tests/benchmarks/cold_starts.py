@@ -1,13 +1,18 @@
-"""Random points from a cold start: how many fail, and how `error` compares with the error against a tolerance of 1e-12.
+"""Random points from a cold start: how many fail, how many are slow, and whether their statuses and errors are true.
 
-    python tests/benchmarks/cold_starts.py [--points 300] [--seed 0] [--options] [ENSEMBLE ...]
+    python tests/benchmarks/cold_starts.py [--points 3000] [--seed 0] [--first 0] [--exotic] [--audit] [ENSEMBLE ...]
 
-The models have 2 to 11 levels, a quarter of them unevenly spaced; margins from -0.5 to 1; and for two in five,
-0/1 inputs with output levels from 0.05 to 0.5. `--options` adds teachers, temperatures, the symmetric constraint and
-spherical weights. The load goes up to 1.2 times the capacity, and the distance from 1e-4 to 0.45 of the largest.
+The ensembles take turns. An ordinary model has 2 to 11 evenly spaced levels and a margin from -0.5 to 1; two in five
+have biased labels, and a fifth each a teacher, a temperature or the symmetric constraint. An `--exotic` one also has an
+uneven alphabet or a loss of one's own. The load goes up to the capacity, and the distance from 1e-4 to 0.45 of the
+largest.
+
+`--audit` solves each point with values again at a tolerance of 1e-12. For each `no-solution`, it looks for one with ten
+times the effort, and by continuation from a load a tenth larger or smaller.
 """
 
 import argparse
+import time
 import warnings
 from collections import Counter
 from dataclasses import replace
@@ -16,85 +21,135 @@ from functools import partial
 import numpy as np
 
 import replica
-from replica import InputError, Perceptron
-from replica.theory import names
+from replica import Constraint, InputError, Loss, Perceptron
+from replica.numerics.solve.outcomes import NotConverged, Solution
+from replica.theory.ensembles.ensemble import answer
+from replica.theory.ensembles.profile import Profile
+from replica.theory.status import Result
 
 
 def threshold(name, **fixed):
-    return lambda model, alpha, distance, **keywords: replica.threshold(name, model, **fixed, **keywords)
+    return lambda model, alpha, distance, **keywords: replica.threshold.plan(name, model, **fixed, **keywords)
 
 
-THRESHOLDS = {name: threshold(name) for name in names.THRESHOLDS}
-THRESHOLDS["dense-solution"] = threshold("dense", reference="solution")
-ENSEMBLES = THRESHOLDS | {
-    "local-entropy": replica.local_entropy,
-    "unbroken": partial(replica.local_entropy, rsb=0),
-    "finite-y": partial(replica.local_entropy, y=5, rsb=0),
-    "coupled": partial(replica.coupled, y=4),
-    "coupled-inf": partial(replica.coupled, y="inf"),
-    "franz-parisi": replica.franz_parisi,
-    "solution": partial(replica.local_entropy, reference="solution"),
-    "solution-y": partial(replica.local_entropy, reference="solution", y=5),
-    "clipped": lambda model, beta=5.0, **keywords: replica.stochastic(model, beta=beta, norm=0.7, **keywords),
-    "entropy": lambda model, distance, **keywords: replica.entropy(model, rsb=1, **keywords),
+ENSEMBLES = {
+    "entropy": lambda model, distance, **keywords: replica.entropy.plan(model, rsb=1, **keywords),
+    "local-entropy": replica.local_entropy.plan,
+    "unbroken": partial(replica.local_entropy.plan, rsb=0),
+    "finite-y": partial(replica.local_entropy.plan, y=5, rsb=0),
+    "coupled": partial(replica.coupled.plan, y=4),
+    "coupled-inf": partial(replica.coupled.plan, y="inf"),
+    "franz-parisi": replica.franz_parisi.plan,
+    "solution": partial(replica.local_entropy.plan, reference="solution"),
+    "solution-y": partial(replica.local_entropy.plan, reference="solution", y=5),
+    "clipped": lambda model, beta=5.0, **keywords: replica.stochastic.plan(model, beta=beta, norm=0.7, **keywords),
 }
+THRESHOLDS = {name: threshold(name) for name in ("capacity", "instability", "dense", "overlap-gap")}
+ENSEMBLES |= THRESHOLDS
 
 
-def question(rng, options, binary=False):
-    levels = int(rng.integers(2, 12))
-    spacings = [np.arange(levels), np.arange(levels) - (levels - 1) / 2, np.linspace(-1, 1, levels)]
-    spacings.append(np.sort(rng.choice(50, levels, replace=False)) / 10 - 2)
-    model, keywords = Perceptron(spacings[rng.integers(4)].round(6).tolist(), round(rng.uniform(-0.5, 1), 3)), {}
-    if binary:
-        model = replace(model, weights="binary")
+def own_loss(rng, size):
+    width, strength = round(size * rng.uniform(1, 3), 2), rng.uniform(1, 10)
+    return [
+        Constraint(lambda u: (u >= 0) & (u <= width), steps=[0, width]),
+        Loss(lambda u: strength * np.maximum(-u, 0), steps=[0]),
+        Loss(lambda u: strength * np.minimum(u, 0) ** 2, steps=[0]),
+    ][rng.integers(3)]
+
+
+def question(rng, exotic, binary):
+    levels, uneven = int(rng.integers(2, 12)), exotic and not binary and rng.random() < 0.5
+    weights = [np.arange(levels), np.arange(levels) - (levels - 1) / 2, np.linspace(-1, 1, levels)][rng.integers(3)]
+    if uneven:
+        weights = np.sort(rng.choice(50, levels, replace=False)) / 10 - 2
+    model, keywords = Perceptron("binary" if binary else weights.tolist(), round(rng.uniform(-0.5, 1), 3)), {}
     if rng.random() < 0.4:
         model = replace(model, input_level=0.2, output_level=round(rng.uniform(0.05, 0.5), 3))
-    match rng.integers(5) if options else None:
+    match rng.integers(5):
         case 0:
             model = replace(model, teacher=True, margin=max(model.margin, 0))
         case 1:
             model = replace(model, constraint="symmetric", margin=abs(model.margin) + 0.3)
         case 2:
-            model = replace(model, weights="spherical")
-        case 3:
             keywords["beta"] = round(10 ** rng.uniform(0, 1.3), 2)
     capacity = np.nan_to_num(replica.threshold("capacity", model).alpha[0], nan=3.0)  # there may be none
-    farthest = 1 if model.spherical else np.ptp(model.alphabet) ** 2 / 4
+    if exotic and not uneven:
+        model = replace(
+            model, constraint=own_loss(rng, np.sqrt(np.mean(np.square(model.alphabet)))), margin=model.margin / 2
+        )
+        capacity = np.fmin(capacity, replica.threshold("capacity", model).alpha[0])
     share = 10 ** rng.uniform(-4, np.log10(0.45)) if rng.random() < 0.6 else rng.uniform(0.01, 0.45)
-    return model, keywords | {
-        "alpha": rng.uniform(min(0.05, capacity / 20), 1.2 * capacity),
-        "distance": float(share * farthest),
-    }
+    alpha = rng.uniform(min(0.05, capacity / 20), capacity)
+    return model, keywords | {"alpha": alpha, "distance": float(share * np.ptp(model.alphabet) ** 2 / 4)}
 
 
-def sweep(name, points, seed, options):
-    statuses, understated = Counter(), 0.0
-    for point in range(points):
+def from_neighbours(plan):
+    """Whether continuation in α leads to a solution that exists."""
+    (curve,) = plan.curves
+    if not (curve.along == "distance" and isinstance(profile := curve.run.args[0](), Profile)):
+        return False
+
+    def search(load):
+        neighbour = profile.variant("alpha", load)
+        if all(isinstance(profile.equilibrium.solve(each), Solution) for each in (load, profile.alpha)):
+            start = neighbour.direct(curve.values[0])
+            if isinstance(start, Solution) and isinstance(
+                found := profile.continued(start, "alpha", load), Solution | Result
+            ):
+                return profile.result(found) if isinstance(found, Solution) else found
+        return NotConverged()
+
+    rows = (answer(partial(search, share * profile.alpha), profile.model, profile.method) for share in (0.9, 1.1))
+    return any(row["status"] in ("ok", "saturated") for row in rows)
+
+
+def audit(name, ask, row):
+    """What is untrue about a row."""
+    if row.status == "no-solution":
+        if ask(effort=10).frame().status[0] != "no-solution":
+            return "more effort changes its status"
+        return "a neighbour leads to a solution" if from_neighbours(ask()) else None
+    main = "alpha" if name in THRESHOLDS else "entropy" if name == "entropy" else "local_entropy"
+    exact = ask(tolerance=1e-12).frame().iloc[0]
+    miss = abs(exact[main] - row[main])
+    return f"it is off by {miss:.2g}, with an error of {row.error:.2g}" if miss > row.error + exact.error else None
+
+
+def sweep(names, first, points, seed, exotic, audited):
+    counts, slowest = {name: Counter() for name in names}, 0.0
+    for name in names:  # compile
+        ENSEMBLES[name](Perceptron(), alpha=0.5, distance=0.1).frame()
+    for point in range(first, first + points):
+        name = names[point % len(names)]
         try:
-            model, keywords = question(np.random.default_rng([seed, point]), options, binary=name == "clipped")
-            row = ENSEMBLES[name](model, **keywords).iloc[0]
+            model, keywords = question(np.random.default_rng([seed, point]), exotic, binary=name == "clipped")
+            ask, start = partial(ENSEMBLES[name], model, **keywords), time.process_time()
+            row = ask().frame().iloc[0]
         except InputError:
-            statuses["refused"] += 1
+            counts[name]["refused"] += 1
             continue
-        statuses[row.status] += 1
-        if row.status == "failed" or (row.status == "ok" and row.isna().any()):
-            print(f"  {model} {keywords}: {row.note}")
-        elif row.status != "no-solution":
-            main = "alpha" if name in THRESHOLDS else "entropy" if name == "entropy" else "local_entropy"
-            exact = ENSEMBLES[name](model, tolerance=1e-12, **keywords).iloc[0]
-            if (ratio := abs(exact[main] - row[main]) / row.error) > 1:
-                print(f"  {model} {keywords}: the true error is {ratio:.2g} times {row.error:.2g}")
-            understated = np.fmax(understated, ratio)
-    print(f"{name}: {dict(statuses)}; the true error is at most {understated:.2g} times `error`", flush=True)
+        slowest = max(slowest, seconds := time.process_time() - start)
+        untrue = audit(name, ask, row) if audited and row.status != "failed" else None
+        counts[name].update([row.status, *["over 2 s"] * (seconds > 2), *["untrue"] * bool(untrue)])
+        if row.status == "failed" or seconds > 2 or untrue:
+            print(
+                f"{point} {name} ({seconds:.1f} s) {model.changes()} {keywords}: {row.status} {row.reason}",
+                untrue or "",
+                flush=True,
+            )
+    for name, count in (counts | {"all": sum(counts.values(), Counter())}).items():
+        print(name, dict(count))
+    print(f"the slowest point took {slowest:.1f} s")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("ensembles", nargs="*", default=["local-entropy"], help=", ".join(ENSEMBLES))
-    parser.add_argument("--points", type=int, default=300)
+    parser.add_argument("ensembles", nargs="*", default=list(ENSEMBLES), help=", ".join(ENSEMBLES))
+    parser.add_argument("--points", type=int, default=3000)
+    parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--options", action="store_true")
-    arguments = parser.parse_args()
+    parser.add_argument("--exotic", action="store_true")
+    parser.add_argument("--audit", action="store_true")
+    given = parser.parse_args()
     warnings.simplefilter("error")
-    for name in arguments.ensembles:
-        sweep(name, arguments.points, arguments.seed, arguments.options)
+    sweep(given.ensembles, given.first, given.points, given.seed, given.exotic, given.audit)

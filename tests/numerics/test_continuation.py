@@ -135,7 +135,7 @@ def test_a_costly_map_is_followed_with_fewer_derivatives():
         wide.derivative_rule, pairs = rule, {f"x{i}": f"x{i}" for i in range(12)}
         start = settle(System(wide, start, pairs), start)
         system = System(wide, start, pairs, "p")
-        return Branch(system, start, +1).solve(9.0, Method()).values["x0"], system.evaluations
+        return Branch(system, start, +1, leap=True).solve(9.0, Method()).values["x0"], system.evaluations
 
     (plain, many), (coasted, few) = followed(0), followed(5)
     assert coasted == approx(plain, abs=1e-8) and few < 0.7 * many

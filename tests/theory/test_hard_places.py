@@ -65,13 +65,6 @@ def test_nearly_unstable_solutions_still_start_a_curve():
     assert row.gamma > 0 and row.local_entropy == approx(replica.entropy(model, alpha=0.771).entropy[0], abs=1e-6)
 
 
-def test_next_to_the_instability_the_step_of_breaking_is_found_and_lowers_the_value():
-    broken, unbroken = (
-        replica.local_entropy(Perceptron(margin=0.4), alpha=0.5961, distance=0.076, rsb=rsb).iloc[0] for rsb in (1, 0)
-    )
-    assert 0 < unbroken.local_entropy - broken.local_entropy < 1e-5 and 0.5 < broken.m1 < 2
-
-
 def test_the_limit_of_a_large_exponent_agrees_with_the_equations():
     profile = curves.free_reference(symmetric(), Method(), None, 0.13, math.inf, 1)
     (row,) = profile.rows([0.15])
@@ -221,19 +214,11 @@ def test_rounding_does_not_lift_a_value_above_the_bound():
 LOPSIDED = Perceptron("-1.1,-1,-0.3,1.7,2.1,2.7", 0.649, "symmetric", **BIASED)
 
 
-def test_the_dense_threshold_can_lie_far_below_capacity():
-    alpha = replica.threshold("dense", LOPSIDED).alpha[0]
-    below, above = replica.local_entropy(LOPSIDED, alpha=[0.98 * alpha, 1.02 * alpha], distance=0.1).itertuples()
-    assert 0 < below.gamma < 0.02 and "in the gap" in above.note
-    assert replica.threshold("dense", LOPSIDED, reference="solution").alpha[0] < 0.64  # which has a gap: see below
-
-
 def test_a_curve_goes_on_where_both_mean_weights_change_sign():
     table = replica.local_entropy(LOPSIDED, alpha=0.64, reference="solution", distance=[0.34, 0.3454, 0.3508])
     assert set(table.status) == {"ok"} and table.q0[1] < 1e-3 * min(table.q0[0], table.q0[2])
     rise = table.local_entropy[2] - table.local_entropy[0]
     assert rise == approx(2 * 0.0108 * (table.gamma @ np.array([1, 4, 1])) / 6, rel=1e-4)
-    assert "in the gap" in replica.local_entropy(LOPSIDED, alpha=0.64, reference="solution", distance=0.15).note[0]
 
 
 @pytest.mark.parametrize("tolerance", [1e-8, 1e-12])

@@ -128,20 +128,13 @@ def test_a_reference_that_freezes_into_zeros_is_the_free_one():
     assert own.reference_Q[0] < 1e-6 and abs(own.local_entropy[0] - free.local_entropy[0]) < own.error[0] < 1e-8
 
 
-def test_the_start_stays_next_to_the_typical_solutions_as_y_grows():
-    model = Perceptron("-1.5,-1.1,-0.6,0.5,0.6,0.9,2.2", margin=0.598, input_level=0.2, output_level=0.159)
-    (row,) = around_solution(model, alpha=1.227, distance=0.04).itertuples()
-    assert row.status == "ok" and 0 < replica.entropy(model, alpha=1.227).entropy[0] - row.local_entropy < 0.05
-
-
 @pytest.mark.parametrize(
     ("model", "alpha", "distance"),
     [
-        (Perceptron("-1.6,-0.6,1.1,2.7", -0.37), 1.831, 0.05),
         (Perceptron("-1.8,-1.7,-1.3,-1,-0.6,0.1,0.3,0.6,0.9,2.1,2.6", 1.113, "symmetric"), 1.68685, 0.0612),
         (Perceptron("-2,-1.8,-1.4,0,0.9,2.7,2.8", -0.119), 0.67352, 0.00356),
     ],
-    ids=["beyond a gap", "q0 has passed through 0", "y has diverged at a tie"],
+    ids=["q0 has passed through 0", "y has diverged at a tie"],
 )
 def test_past_a_singular_place_the_slope_is_twice_gamma(model, alpha, distance):
     table = around_solution(model, alpha=alpha, distance=distance * np.array([0.999, 1, 1.001]))

@@ -3,7 +3,6 @@
 import mpmath
 import pytest
 from pytest import approx
-from replica.theory.verify.parisi import evaluate, saddle_point
 
 import replica
 from replica import Constraint, Perceptron
@@ -12,6 +11,7 @@ from replica.theory.actions.parisi import ParisiAction
 from replica.theory.ensembles.stochastic import Stochastic
 from replica.theory.status import PROOF
 from replica.theory.verify import confirmed_digits, discrepancies, levels
+from replica.theory.verify.parisi import evaluate, saddle_point
 
 EVERYTHING = Perceptron("0,1,3", 0.1, input_level=0.2, output_level=0.3, mean_weight=1.2, teacher=True)
 SYMMETRIC = Perceptron(constraint="symmetric", margin=1)

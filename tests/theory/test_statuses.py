@@ -118,7 +118,7 @@ def test_a_programming_error_is_a_traceback(monkeypatch, error, name, ask):
 
 
 def test_a_row_that_runs_out_of_budget_leaves_the_others_their_values():
-    distances = np.geomspace(0.1, 0.01, 12)
+    distances = np.geomspace(1e-4, 0.1, 12)
     poor, rich = (local(alpha=0.7, distance=distances, effort=effort) for effort in (0.001, 1))
     found = poor.status == "ok"
     assert 0 < found.sum() < 12 and list(poor.local_entropy[found]) == approx(list(rich.local_entropy[found]), abs=1e-8)

@@ -15,7 +15,6 @@ import numpy as np
 
 from replica.numerics.solve.arcs import Arc, Node, coast, correct, differentiated, hold, locate, node_at
 from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solution, State
-from replica.numerics.solve.routes import first
 from replica.numerics.solve.solver import Method, largest, solve
 from replica.numerics.solve.system import System
 
@@ -105,7 +104,7 @@ class Branch:
         size, last, spent = len(self.nodes), self.nodes[-1], self.system.evaluations
         if (new := self._coast(last)) is None and last.coasted:
             self.nodes[-1] = last = self._exact(size - 1) or last._replace(coasted=False)
-        new = new or self._advance(last) or first("a leap", [self._leap(last)])
+        new = new or self._advance(last) or self._leap(last)
         if new and self._rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
             self._rough, last = False, node_at(self.system, last.z, last.tangent) or last
             self.nodes[-1], new = last, node_at(self.system, new.z, new.tangent) or new
@@ -126,9 +125,7 @@ class Branch:
         headway, spent = float(np.linalg.norm(self.nodes[-1].z - last.z)), self.system.evaluations - spent
         self._patience = min(self._patience + _PATIENCE * headway - spent / len(last.z), _PATIENCE)
         if (self.end == LOST and new is None) or (not self.end and self._patience < 0):
-            self.end = None
-            if not first("a finer rule", [self._refine()]):
-                self._append(first("a vault", [self._vault()]))
+            self.end = None if self._refine() else LOST
         return len(self.nodes) > size or self._grow()
 
     def _refine(self) -> bool:
@@ -223,24 +220,6 @@ class Branch:
                 return new
         return None
 
-    def _vault(self) -> Node | None:
-        """A node beyond a point where the curve is smooth but its equations are not, as where two means vanish."""
-        if not self._leaps:
-            return None
-        behind = [self.nodes[-1].z]
-        for node in reversed(self.nodes):
-            if len(behind) < 3 and np.linalg.norm(behind[-1] - node.z) > 0.05:
-                behind.append(node.z)
-        ahead = self.direction * (np.array(behind)[:, -1] - behind[0][-1])
-        if len(behind) < 3 or np.diff(ahead).max() > -1e-3:
-            return None
-        guess = np.polyval(np.polyfit(ahead, behind, 2), -ahead[1])  # as far again, along a parabola
-        self._leaps -= 1
-        if (z := hold(self.system, guess)) is None or largest(z - guess) > 0.03:
-            return None
-        self._step, self._patience = self._miss, _PATIENCE / 3
-        return node_at(self.system, z, z - behind[0])
-
     def _index(self, coordinate: float) -> int | None:
         """The node that ends the first arc that reaches this coordinate of the parameter."""
         goal = self.direction * coordinate
@@ -284,9 +263,10 @@ class Branch:
             return NO_START
         last, name = self.nodes[-1], self.end
         farthest = max(self.nodes, key=lambda node: self.direction * node.z[-1])
-        if name == LOST:
+        if name == LOST:  # rounding can feign a fold, but not the way back from one
+            retreat = self.direction * (farthest.z[-1] - last.z[-1])
             passed = (each for each in self.events if each.function(last.values) <= 0 or self._foreseen(each, value))
-            name = next((each.name for each in passed), FOLD if self._folded and farthest is not last else LOST)
+            name = next((each.name for each in passed), FOLD if self._folded and retreat > self._miss else LOST)
         where = f"{self.parameter} = {farthest.values[self.parameter]:.6g}"
         if name == LOST:
             return NotConverged(LOST, f"the branch was lost at {where}")

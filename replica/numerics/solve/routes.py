@@ -1,6 +1,7 @@
 """Trying one way to a solution after another. Each attempt is logged at DEBUG."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -36,9 +37,12 @@ def first(what: str, attempts: Iterable[Found | None]) -> Found | None:
 
 
 def best(attempts: Iterable[tuple[str, Outcome | None]], tolerance: float) -> Outcome | NotConverged:
-    """The first outcome within the tolerance, or else the closest. An end stands unless values came before it."""
+    """The first outcome if it is within the tolerance, or else the better of it and the next that has values.
+
+    An end stands unless values came before it.
+    """
     closest: Outcome | None = None
-    for way, found in attempts:
+    for count, (way, found) in enumerate(attempts):
         _log.debug("%s: %s, error %s", way, type(found).__name__, found and found.error)
         if found is None:
             continue
@@ -46,6 +50,6 @@ def best(attempts: Iterable[tuple[str, Outcome | None]], tolerance: float) -> Ou
             return found
         if closest is None or found.error < closest.error:
             closest = found
-        if closest.error <= tolerance:
+        if closest.error <= tolerance or (count and found.error < math.inf):
             break
     return NotConverged() if closest is None else closest

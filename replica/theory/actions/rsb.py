@@ -5,6 +5,7 @@ from itertools import pairwise
 from operator import mul
 from typing import NamedTuple
 
+from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.outcomes import SearchFailed, Solution, State
 from replica.numerics.solve.routes import first
 from replica.numerics.solve.solver import Method, polish
@@ -139,9 +140,9 @@ def find_rsb_step(
     if not parent.depth and not parent.infinite and old.values["outer_replicon"] > 0:
         return None
 
-    def solved(level: int, guess: State, persist: bool) -> Solution | None:
+    def solved(level: int, guess: State) -> Solution | None:
         child = parent.with_level(level)
-        state = settle(pose(child, guess), guess, 6 * parent.model.prior.countable, persist)
+        state = settle(pose(child, guess), guess, 6 * parent.model.prior.countable, persist=False)
         new = state and polish(pose(child, state), state, method)
         if not (new and _distinct(child, new.values)):
             return None
@@ -151,14 +152,18 @@ def find_rsb_step(
         )
         return new if forced or better(new.values, old.values) else None
 
-    guesses, found = list(_splits(parent, old.values, old.state)), None
-    for level, guess in guesses:
-        if (new := solved(level, guess, False)) and (found is None or better(new.values, found.values)):
+    found = None
+    for level, guess in _splits(parent, old.values, old.state):
+        if (new := solved(level, guess)) and (found is None or better(new.values, found.values)):
             found = new
-    signs = [value for name, value in old.values.items() if name[:-1] in ("replicon", "complexity", "outer_replico")]
-    if found or min(signs) > -1e-3:
-        return found
-    return first("a step of breaking along a homotopy", (solved(level, guess, True) for level, guess in guesses[:4]))
+    return found
+
+
+def first_step(branch: Branch, depth: float) -> Solution | None:
+    """One step of breaking, from the first node of a branch at y = ∞ that has one, and an external entropy below −depth."""
+    due = (node for node in branch if node.values["external_entropy"] < -depth)
+    solutions = (Solution(branch.state(node), node.values, 0.0, branch.system.map) for node in due)
+    return first("the first step of breaking", (find_rsb_step(each, Method(1e-6)) for each in solutions))
 
 
 def add_rsb_step(

@@ -9,7 +9,6 @@ just inside the distance between typical solutions, where the pull is weak.
 import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from itertools import product
 from operator import itemgetter
 
 import numpy as np
@@ -18,12 +17,11 @@ from replica.numerics import Array
 from replica.numerics.solve.continuation import Event, Path
 from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solution, State
 from replica.numerics.solve.routes import first
-from replica.numerics.solve.solver import Method
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import POSITIVE
 from replica.theory.actions.centring import CENTRING_LOAD
 from replica.theory.actions.parisi import ParisiAction
-from replica.theory.actions.rsb import RSBSolution, add_rsb_step, find_rsb_step
+from replica.theory.actions.rsb import RSBSolution, add_rsb_step, first_step
 from replica.theory.ensembles.ensemble import Found
 from replica.theory.ensembles.profile import BOUND, GAP, LARGER_LOAD, LOOK_AHEAD, PLATEAU, SMALLER_LOAD, Profile
 from replica.theory.status import SATURATED, Outcome, Remark, Result, Row
@@ -73,18 +71,15 @@ class Coupled(Profile):
     def near(self) -> Path | None:
         """The curve that leaves the typical solutions."""
         V, m = self.typical.values["V"], 1.0 if self.infinite else self.y
-
-        def start(share: float) -> State | None:
-            pull = share / (max(m, 1.0) * max(V, self.model.prior.step**2 / 4))
-            guess = self.typical.state | {"held_dq_hat": pull, "dq1": pull * V * V, "delta_over_V": pull * V, "m1": m}
-            guess["distance"] = V / 2 * (1 - min(pull * V, 0.2))
-            for name in ("field", "stiffness"):
-                guess[name] *= 1 if self.infinite else 1 + m
-            state = settle(self.action.system(guess).exchange("held_dq_hat", "distance"), guess)
-            return state if state and self.barely_coupled(state) else None
-
-        state = first("a weak pull", map(start, (0.1, 0.02, 0.004)))
-        return Path(self.action.system(state, "distance"), state, self._events) if state else None
+        pull = 0.1 / (max(m, 1.0) * max(V, self.model.prior.step**2 / 4))
+        guess = self.typical.state | {"held_dq_hat": pull, "dq1": pull * V * V, "delta_over_V": pull * V, "m1": m}
+        guess["distance"] = V / 2 * (1 - pull * V)
+        for name in ("field", "stiffness"):
+            guess[name] *= 1 if self.infinite else 1 + m
+        state = settle(self.action.system(guess).exchange("held_dq_hat", "distance"), guess)
+        if not (state and self.barely_coupled(state)):
+            return None
+        return Path(self.action.system(state, "distance"), state, self._events)
 
     @cached_property
     def polarised(self) -> Path | None:
@@ -110,13 +105,13 @@ class Coupled(Profile):
     def _polarisations(self) -> Iterator[State]:
         """Guesses at such a centre: first as wide as the typical solutions, and then on the two smallest values."""
         state, V, prior = self.typical.state, self.typical.values["V"], self.model.prior
-        for share, ratio in product((0.7, 0.3, 0.1, 0.02, 0.003), (3.0, 30.0)):
-            guess = state | {"distance": share * V / 2, "q0": (1 - share) * V, "delta_over_V": ratio}
+        for share in (0.7, 0.3, 0.1, 0.02):
+            guess = state | {"distance": share * V / 2, "q0": (1 - share) * V, "delta_over_V": 3.0}
             yield guess | {"held_dq_hat": 0.9 / (share * V), "stiffness": 1.0}
         least = prior.least_step**2 / 4
-        for share in (1.3, 1.0, 0.6, 0.3, 0.1) if prior.countable and 0 not in prior.values else ():
+        for share in (1.3, 1.0, 0.6, 0.3) if prior.countable and 0 not in prior.values else ():
             guess = state | {"distance": share * least, "q0": least, "held_dq_hat": self.bound(share * least)[1]}
-            yield from (guess | {"delta_over_V": ratio} for ratio in (3.0, 30.0, 1e3, 1e5))
+            yield from (guess | {"delta_over_V": ratio} for ratio in (3.0, 30.0))
 
     def _below_ceiling(self, values: State) -> float:
         return self.deficit(values) + self.alpha * self.model.annealed(values, 2 * values["distance"]).value
@@ -126,13 +121,7 @@ class Coupled(Profile):
         """At y = ∞, the curve with one step of breaking. At small distances no search would find it."""
         if (path := self.polarised if self.centring else self.near) is None:
             return None
-        branch, depth = path.branch(-1), 2e-3 * self.alpha / self.model.typical_load
-        due = (
-            Solution(branch.state(node), node.values, 0.0, branch.system.map)
-            for node in branch
-            if node.values["external_entropy"] < -depth
-        )
-        found = first("a step of breaking", (find_rsb_step(each, Method(1e-6)) for each in due))
+        found = first_step(path.branch(-1), 2e-3 * self.alpha / self.model.typical_load)
         return found and Path(found.map.system(found.state, "distance"), found.state, self._events)
 
     def path(self, value: float) -> Path | None:

@@ -10,30 +10,26 @@ small γ, where the typical solutions barely feel the reference. Above the dense
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice, product
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Self
 
 import numpy as np
 
 from replica.numerics.solve.continuation import FOLD, LOST, Branch, Event, Path
 from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solution, State
-from replica.numerics.solve.routes import best, first
-from replica.numerics.solve.solver import Method, polish
+from replica.numerics.solve.solver import polish
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import evaluate
 from replica.theory.actions.centring import CENTRED, CENTRING_LOAD, ceiling, centring_exponent
 from replica.theory.actions.parisi import ParisiAction
-from replica.theory.actions.rsb import RSBSolution, add_rsb_step, find_rsb_step, step_gain
+from replica.theory.actions.rsb import RSBSolution, add_rsb_step, first_step, step_gain
 from replica.theory.ensembles.clusters import COMPLEXITY
 from replica.theory.ensembles.ensemble import Found, once
 from replica.theory.ensembles.gaps import Gap
 from replica.theory.ensembles.profile import (
     BOUND,
-    CAP,
     CAPPED,
     GAP,
     LARGER_LOAD,
@@ -45,6 +41,7 @@ from replica.theory.ensembles.profile import (
 from replica.theory.ensembles.rivals import around_zeros
 from replica.theory.status import Outcome, Remark, Result
 
+_WEAK = (0.25, 0.08, 0.02, 0.001)  # the couplings to start from, as shares of the one that starts to matter
 _MERGED = "merged"  # the end of a branch with a solved exponent, where its step changes less than the tolerance
 _UNBROKEN = Remark("limit", "within its error of y = inf with no symmetry breaking, which gave the values")
 
@@ -134,44 +131,14 @@ class FreeReference(Profile):
     @once
     def near(self, sign: int) -> Path | None:
         """The curve that leaves the plateau."""
-        if path := first("marginal", [self._marginal(sign)]):
-            return path
         if self.solved and self._two_best(sign) and self.alpha >= CENTRING_LOAD:  # then δ stays finite as γ vanishes
-            if path := first("crowded", [self._from_unbroken(sign, self.edge(sign))]):
-                return path
-            if not (self.typical.values["replicon"] > 0 or self.at_infinite_y(0).near(sign)):
-                return None
-        for count, share in enumerate((0.25, 0.08, 0.02, 0.005, 0.6, 0.001)):
-            if path := first(f"weak coupling {count}", [self._weakly_coupled(sign, share)]):
-                # Rounding hampers a start at a huge exponent, and a stronger coupling may have a smaller one.
-                for factor in (4, 16, 64):
-                    if (
-                        path.state["m1"] > 3e5
-                        and not self.fixed
-                        and (other := first(f"stronger {factor}", [self._weakly_coupled(sign, factor * share)]))
-                    ):
-                        path = min(path, other, key=lambda each: each.state["m1"])
-                return path
-        path = first("from unbroken", [self._from_unbroken(sign, self.edge(sign))])
-        return path or (
-            first("pliant", [self._weakly_coupled(sign, 0.02 * self._weak_coupling_scale)])
-            if self._weak_coupling_scale < 1
-            else None
-        )
-
-    def _marginal(self, sign: int) -> Path | None:
-        """The start next to the instability of the typical solutions, where the exponent is near 1 and m dq near δ."""
-        if not (self.solved and self._weak_coupling_scale < 1 and (unbroken := self.at_infinite_y(0).near(sign))):
-            return None
-        branch = unbroken.branch(-sign)
-        for node, m in product(islice(branch, 0, 16, 2), (1.1, 3.0, 30.0)):
-            state, delta = branch.state(node), node.values["delta"]
-            guess = state | {"dq1": 0.7 * delta / m, "m1": m, "delta_over_V": 0.3 * state["delta_over_V"]}
-            path = self._path(sign, guess | {"field": node.values["mu"] * (1 + m)})
-            modest = path and 0.01 * delta / path.state["dq1"] < path.state["m1"] < CAP
-            if path and modest and self.barely_coupled(path.state):
-                return path
-        return None
+            return self._from_unbroken(sign) or self._weakly_coupled(sign, _WEAK[0])
+        for share in _WEAK:
+            if path := self._weakly_coupled(sign, share):
+                # Rounding hampers a start at a huge exponent, and a stronger coupling has a smaller one.
+                stronger = path.state["m1"] > 3e5 and not self.fixed and self._weakly_coupled(sign, 4 * share)
+                return stronger or path
+        return self._from_unbroken(sign)
 
     def _weakly_coupled(self, sign: int, share: float) -> Path | None:
         """The curve through the solution whose γ is this share of a weak one, if that is still close to the plateau."""
@@ -203,31 +170,11 @@ class FreeReference(Profile):
         path = self._path(sign, guess)
         return path if path and self.barely_coupled(path.state) else None
 
-    @once
-    def _from_unbroken(self, sign: int, distance: float) -> Path | None:
-        """The curve from the first place outwards of here where the one with no breaking has a step to take.
-
-        Along a stretch where no weight has a choice of reference, the exponent is too large to follow.
-        """
+    def _from_unbroken(self, sign: int) -> Path | None:
+        """The curve from the first place where the one with no breaking has a step to take."""
         if not self.solved or (path := self.at_infinite_y(0).near(sign)) is None:
             return None
-        branch = path.branch(-sign)
-
-        def steps(depth: float) -> Iterator[Solution | None]:
-            for node in branch:
-                if sign * node.values["distance"] < sign * distance and node.values["external_entropy"] < -depth:
-                    yield find_rsb_step(Solution(branch.state(node), node.values, 0.0, branch.system.map), Method(1e-6))
-
-        if not (found := first("a step from the unbroken curve", steps(1e-5))):
-            deepest = max(
-                (
-                    -node.values["external_entropy"]
-                    for node in branch.nodes
-                    if sign * node.values["distance"] < sign * distance
-                ),
-                default=0.0,
-            )
-            found = first("a shallow step", steps(0.7 * deepest)) if 1e-7 < deepest < 1e-5 else None
+        found = first_step(path.branch(-sign), 1e-5)
         return found and self._path(sign, found.state)
 
     @once
@@ -267,31 +214,19 @@ class FreeReference(Profile):
             return self.plateau()
         if not self.fixed and self.model.mirrored and self.model.centred and (top := self._at_ceiling(value, sign)):
             return top
-        return best(self._on_paths(value, sign), self.method.enough)
-
-    def _on_paths(self, distance: float, sign: int) -> Iterator[tuple[str, Found | None]]:
         if (path := self.near(sign)) is None:
-            yield "with no start", self._merged(None, distance) if self.solved else NO_START
-            return
-        branch = path.towards(distance)
-        if branch.reaches(distance) or branch.end != _MERGED:
-            yield "from the plateau", self._along(branch, sign, distance)
-        if not (self.solved and branch.nodes):
-            return
-        if branch.direction == sign:
-            yield "merged", self._merged(branch, distance)
-        elif step_gain(last := branch.before(distance).values) < 1e-6:  # the reference has frozen, and may thaw
-            yield "frozen", self._merged(None, distance)
-            if later := self._from_unbroken(sign, last["distance"]):
-                yield "thawed", self._along(later.towards(distance), sign, distance)
+            return self._merged(None, value) if self.solved else NO_START
+        found = self._along(branch := path.towards(value), sign, value)
+        if self.solved and branch.direction == sign and branch.nodes and not found.error <= self.method.enough:
+            merged = found.error < math.inf or isinstance(found, NotConverged) or branch.end == _MERGED
+            return min(self._merged(branch, value), found, key=attrgetter("error")) if merged else found
+        return found
 
     def _along(self, branch: Branch, sign: int, distance: float) -> Found:
         """The solution on this branch, or on one beyond its gaps."""
         inwards = branch.direction == sign
         while not branch.reaches(distance):
             ending = self.ended(branch, distance, inwards)
-            if isinstance(ending, Ended) and ending.reason == _MERGED:
-                return NotConverged()
             if inwards or not isinstance(ending, Ended) or ending.reason not in (GAP, FOLD):
                 return ending
             if (path := self._beyond(sign, branch)) is None:
@@ -350,18 +285,9 @@ class FreeReference(Profile):
         state, values = found.state | {"delta_over_V": 0.0}, found.values | {"delta": 0.0}
         reach = (1 if values["replicon0"] > 0 else 10) / state["m1"]  # the exponent falls by up to that factor
         found = Solution(state, values, found.error + min(step_gain(values), reach), action)
-        for share in (0.0, 0.5, 0.9, 0.99) if state["cap"] == math.inf else ():  # of m dq, that δ takes over
-            guess = state | {
-                "dq1": (1 - share) * state["dq1"],
-                "delta_over_V": share * state["m1"] * state["dq1"] / state["V"],
-            }
-            near = settle(action.system(guess), guess, persist=False)
-            exact = near and polish(action.system(near), near, self.method)
-            if first(
-                f"delta share {share}", [exact and exact.error < found.error > exact.values["phi"] - values["phi"]]
-            ):
-                return exact or found
-        return found
+        near = state["cap"] == math.inf and settle(action.system(state), state, persist=False)
+        exact = near and polish(action.system(near), near, self.method)
+        return exact if exact and exact.error < found.error > exact.values["phi"] - values["phi"] else found
 
     def _at_ceiling(self, distance: float, sign: int) -> Outcome | None:
         """From the ceiling of a window, if the curve is on it or a known way below."""

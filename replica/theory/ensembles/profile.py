@@ -27,6 +27,7 @@ NO_REFERENCE = Remark("no-reference", "negative external entropy: no such refere
 NEAREST = 1e-10  # the least distance from either end of the range, as a share of it
 LOOK_AHEAD = 0.7  # how far past a point, in ln d, a branch that may fold is followed, for rival solutions
 CAP = 1e3  # an exponent that is easy to follow
+STIFF = 1e6  # and one that rounding makes hard to follow
 _SMALL = 1e-5  # a deficit that is in its asymptotic range
 _CHUNK = 256
 
@@ -45,7 +46,7 @@ LOWER_CAP = Route("cap", lambda profile: [CAP], "with the exponent capped, as it
 LARGER_LOAD = Route("alpha", _larger_loads, "from a larger load, at which the curve stays clear of the bound")
 SMALLER_LOAD = Route(
     "alpha",
-    lambda profile: _loads(profile, (0.85, 0.5, 0.1), profile.alpha),
+    lambda profile: _loads(profile, (0.85, 0.4), profile.alpha),
     "from a smaller load, at which the curve has no gap and the typical solutions are stable",
 )
 
@@ -165,14 +166,18 @@ class Profile(Ensemble):
         typical = self.typical.values
         return state["V"] > 0.5 * typical["V"] and abs(state["bias"] - typical["bias"]) < math.sqrt(typical["Q"])
 
+    @property
+    def jams(self) -> Event:
+        least, words = (
+            1e-4 * NEAREST * self.model.prior.variance,
+            "where the overlap between the solutions reaches their norm",
+        )
+        return Event(JAMMED, lambda x: x["V"] - max(least, 1e-3 * x["distance"]), words, unknown="V")
+
     def events(self, inwards: bool, repelled: bool = False) -> list[Event]:
         """What ends a branch. `inwards` is towards the distance between unrelated solutions."""
-        model, near, least = self.model, self.method.tolerance / 2, 1e-4 * NEAREST * self.model.prior.variance
-        full = "where the overlap between the solutions reaches their norm"
-        events = [
-            Event(JAMMED, lambda x: x["V"] - max(least, 1e-3 * x["distance"]), full, unknown="V"),
-            Event(PLATEAU.reason if inwards else BOUND.reason, lambda x: self.deficit(x, inwards) - near),
-        ]
+        model, near, limit = self.model, self.method.tolerance / 2, PLATEAU if inwards else BOUND
+        events = [self.jams, Event(limit.reason, lambda x: self.deficit(x, inwards) - near)]
         if model.biased and not model.hard:
             events.insert(
                 0,
@@ -249,11 +254,19 @@ class Profile(Ensemble):
         ending = branch.ending(value)
         if branch.nodes and (limit := self._limit(branch, value, inwards)):
             return limit
-        if ending.reason == FOLD and branch.end == LOST and self.infinite:  # where δ diverges, rounding feigns folds
+        # Where δ or an exponent diverges, rounding feigns folds.
+        if ending.reason == FOLD and (
+            (branch.end == LOST and self.infinite) or self._greatest_exponent(branch) > STIFF
+        ):
             return NotConverged(LOST, "the branch was lost after a fold")
         if ending.reason == GAP and inwards:
             return Ended("unstable", ending.note + ", and meets an equilibrium that is not replica symmetric")
         return Ended(GAP, f"in the gap: {ending.note}") if ending.reason == GAP else ending
+
+    @once
+    def _greatest_exponent(self, branch: Branch) -> float:
+        farthest = max(branch.nodes, key=lambda node: branch.direction * node.z[-1]).values
+        return farthest.get("m1", farthest.get("y", 0.0))
 
     def _limit(self, branch: Branch, value: float, inwards: bool) -> Result | NotConverged | None:
         """The bound or the plateau, if the branch comes close enough to it by this value."""
@@ -285,7 +298,7 @@ class Profile(Ensemble):
             if each[0] > 10 * least and branch.ahead(each[1], closest.values[branch.parameter]) > 0
         )
         before, rate = next(earlier, None), 0.0
-        if before and least < _SMALL:
+        if before and least < _SMALL and not self.model.prior.uneven:  # whose curve may only touch the bound
             rate = math.log(before[0] / (least + ROUNDING) / 2) / branch.ahead(
                 before[1], closest.values[branch.parameter]
             )
@@ -299,6 +312,8 @@ class Profile(Ensemble):
     def continued(self, start: Found, parameter: str, origin: float) -> Found | None:
         """Fewer patterns, and a larger exponent, can only bring a curve closer to the bound."""
         eased = parameter == "cap" or origin > self.alpha
+        if parameter == "cap" and isinstance(start, Ended) and start.reason in (BIAS, JAMMED):
+            return start  # the exponent is small there, and so the cap idle
         if not isinstance(start, Solution):
             return start if eased and isinstance(start, Result) and start.limit == BOUND else None
         if parameter == "cap":

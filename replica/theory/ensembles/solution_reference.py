@@ -25,11 +25,12 @@ from replica.theory.ensembles.clusters import MEMBER
 from replica.theory.ensembles.ensemble import Found, once
 from replica.theory.ensembles.equilibrium import BIAS, MAJORITY, Equilibrium, Typical
 from replica.theory.ensembles.gaps import Gap
-from replica.theory.ensembles.profile import CAP, CAPPED, GAP, LOOK_AHEAD, LOWER_CAP, SMALLER_LOAD, Profile
+from replica.theory.ensembles.profile import CAP, CAPPED, GAP, LOOK_AHEAD, LOWER_CAP, SMALLER_LOAD, STIFF, Profile
 from replica.theory.status import Outcome, Result, Row
 
 _NO_SOLUTION_TO_SERVE = Ended("beyond-capacity", "there is no solution to serve as the reference")
 _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
+_WEAK = (0.15, 0.04, 0.01, 0.002, 2e-4)  # the couplings to start from, as shares of the one that starts to matter
 TYPICAL_REFERENCE = Route("y", lambda profile: [0.0], "from a typical reference, which needs no reweighting")
 
 
@@ -134,6 +135,7 @@ class SolutionReference(Profile):
                 final=False,
             )
         ]
+        events.append(self.jams)
         if self.typical.values["replicon"] < 0 and "distance" in system.pairs:
             # Unstable solutions fall into a cluster as y grows, however weak the coupling, and never come back.
             events.append(Event(LOST, lambda x: x["V"] - self.typical.values["V"] / 2))
@@ -145,43 +147,34 @@ class SolutionReference(Profile):
             return (found := branch.solve(self.fixed, Method(1e-6))) and found.state | {"y": self.fixed}
         return branch.cross(itemgetter("spare_references"))
 
-    def _weakly_coupled(self, gamma: float, persist: bool) -> State | Ended | None:
-        """The start at this γ. A growing y strengthens the coupling, and can carry it onto a sheet beyond a gap."""
-        state = self._unweighted(gamma, persist)
-        if state and self.y and self._still_weak(state):
-            state = self._reweighted(branch := self._reweighting(self._at_gamma(state, False), state))
-            if state is None and self.auto and isinstance(ending := branch.ending(math.inf), Ended):
-                return Ended(ending.reason, f"at a weak coupling, {ending.note}")
-            state = state and (settle(self._at_gamma(state, True), state, sweeps=0) if self.auto else state)
-        return state if state and self._still_weak(state) else None
+    def _weakly_coupled(self, sign: int) -> Iterator[State | None]:
+        """Starts at ever weaker couplings. A growing y strengthens one, and can carry it onto a sheet beyond a gap."""
+        unit, folds = sign * self._weak_coupling / (1 + (self.fixed or 0) / 3), [math.inf]
+        # On unstable solutions, a weak coupling gives a negative D.
+        for share in _WEAK if self.typical.values["replicon"] > 0 else _WEAK[:1]:
+            if limit := len(folds) > 2 and math.isclose(*folds[-2:], rel_tol=0.15):
+                # The branch in y folds at a fixed yγ, so only a y that is bounded can be reached.
+                share = folds[-1] / (self.fixed or self.cap) / 2
+            state = self._unweighted(share * unit) if share else None
+            if state and self.y and self._still_weak(state):
+                state = self._reweighted(branch := self._reweighting(self._at_gamma(state, False), state))
+                folds += [share * branch.nodes[-1].values["y"]] if branch.end == FOLD else []
+                state = state and (settle(self._at_gamma(state, True), state, sweeps=0) if self.auto else state)
+            yield state if state and self._still_weak(state) else None
+            if limit:
+                return
 
     def _still_weak(self, state: State) -> bool:
         return self.barely_coupled(state | {"bias": self.action(0, False).chart.bias(state)})
 
     def path(self, value: float) -> Path | None:
-        start = self._start(1 if value < (self.middle or 0.0) else -1)
-        return start if isinstance(start, Path) else None
+        return self._near(1 if value < (self.middle or 0.0) else -1)
 
     @once
-    def _start(self, sign: int) -> Path | Ended | None:
-        """The curve that leaves the plateau. On unstable solutions, a weak coupling gives a negative D."""
-        unit, stable = sign * self._weak_coupling / (1 + (self.fixed or 0) / 3), self.typical.values["replicon"] > 0
-        starts = [
-            (0.15, False),
-            *[(0.04, False), (0.01, False), (0.002, False), (2e-4, False), (0.04, True)] * stable,
-            (0.6, True),
-            (2.5, True),
-            (10.0, True),
-        ]
-        ends: list[Ended] = []
-
-        def start(share: float, persist: bool) -> State | None:
-            found = self._weakly_coupled(share * unit, persist) if not (persist and ends) else None
-            ends.extend([found] if isinstance(found, Ended) else [])
-            return found if isinstance(found, dict) else None
-
-        if (state := first("a weak coupling to a solution", (start(*each) for each in starts))) is None:
-            return ends[-1] if ends else None
+    def _near(self, sign: int) -> Path | None:
+        """The curve that leaves the plateau."""
+        if (state := first("a weak coupling to a solution", self._weakly_coupled(sign))) is None:
+            return None
 
         def system(direction: int) -> System:
             return self.action(sign * (direction == sign), self.auto).system(state, "distance")
@@ -195,9 +188,9 @@ class SolutionReference(Profile):
             return max(abs(x["gamma"]) / coupling - 0.03, x["dq1"] / x["V"] - 1e-3)
 
         def resolved(x: State) -> float:
-            return (
-                max(1e6 - x["y"], 3e3 - x["y"] * min(self.deficit(x, True), self.deficit(x))) if x["y"] > 1e6 else 1.0
-            )
+            """Positive while y is small enough to follow, or is growing so that a limit is about to be reached."""
+            y = x["y"]
+            return min(100 * STIFF - y, 3e3 - y * min(self.deficit(x, True), self.deficit(x))) if y > STIFF else 1.0
 
         if inwards:
             return self.events(inwards)
@@ -233,14 +226,9 @@ class SolutionReference(Profile):
             closer, farther = (self._unweighted(sign * share * self._weak_coupling, persist) for sign in (1, -1))
             return (closer["distance"] + farther["distance"]) / 2 if closer and farther else None
 
-        return first("the middle", (between(*each) for each in ((1e-4, False), (3e-3, False), (3e-3, True))))
+        return first("the middle", (between(*each) for each in ((1e-4, False), (3e-3, True))))
 
     # From the paths to a point.
-
-    def attempts(self, value: float) -> Iterator[tuple[str, Found | None]]:
-        yield from super().attempts(value)
-        start = self.middle and self._start(1 if value < self.middle else -1)
-        yield "at a weak coupling", start if isinstance(start, Ended) else None
 
     def direct(self, value: float) -> Found:
         if not isinstance(self._reference, Solution):
@@ -255,7 +243,7 @@ class SolutionReference(Profile):
         if self.middle and abs(value - self.middle) < 1e-6 * self.middle:
             return self.plateau()
         sign = 1 if value < (self.middle or 0.0) else -1
-        if not isinstance(path := self.middle and self._start(sign), Path):
+        if not (path := self.middle and self._near(sign)):
             return _NO_SOLUTION_TO_SERVE if frozen else NO_START
         branch = path.towards(value)
         inwards = branch.direction == sign
@@ -280,7 +268,7 @@ class SolutionReference(Profile):
         if (
             ends
             and self.deficit(branch.nodes[-1].values) > 1e-6
-            and branch.nodes[-1].values["y"] < CAP**2
+            and branch.nodes[-1].values["y"] < STIFF
             and (far := self._beyond(branch))
         ):
             other = far.towards(distance)

@@ -14,9 +14,8 @@ from scipy.interpolate import CubicSpline
 from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 
 from replica.models.perceptron import Perceptron
-from replica.numerics import Array
 from replica.numerics.solve.outcomes import Solution, State
-from replica.theory.verify.integrals import BULK, gaussian_mean, integrate
+from replica.theory.verify.integrals import BULK, Array, gaussian_mean, integrate
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _AROUND = np.array([-40.0, -6, 0, 6, 40])  # breakpoints at a step, in units of its width

@@ -5,12 +5,15 @@ Three nested integrals would take hours in mpmath, so these are in doubles, and 
 
 from collections.abc import Callable
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-from replica.numerics import Array
 from replica.theory.verify.levels import OutOfReach
 
+Array = NDArray[Any]
 # From the number of each node's integral and its position: the logarithm of the integrand, and rows of moments.
 Integrand = Callable[[Array, Array], tuple[Array, Array]]
 
