@@ -1,4 +1,4 @@
-"""The combinatorial bound for discrete weights: the entropy of all configurations at distance d from the best reference.
+"""The combinatorial bound for discrete weights: the entropy of all that lie at distance d from the best reference.
 
     bound(d) = min over γ and μ of [ 2γd − μ·mean + max over r of ln Σ_W p(W) exp(μW − γ (W − r)²/2) ]
 

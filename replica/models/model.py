@@ -3,7 +3,7 @@
 import math
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -18,6 +18,8 @@ from replica.numerics import Array
 from replica.numerics.quadrature.recursion import Averages, average
 from replica.numerics.solve.outcomes import State
 from replica.numerics.solve.system import POSITIVE, Scale, below, real
+
+_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 def _parts(perceptron: Perceptron) -> tuple[Prior, Loss, Labels]:
@@ -120,7 +122,7 @@ class Model:
         if (teacher := self.labels.teacher) is None:
             return math.inf
         (unit, origin), deviation = self.loss.place(self.margin), math.sqrt(teacher.power)
-        nodes, weights = np.polynomial.legendre.leggauss(64)
+        nodes, weights = _legendre(64)
         mass = loss = 0.0
         for share, _, mean, follow in self.classes:
             ends = max(mean - 9 * deviation, 0 if follow else -math.inf), max(mean + 9 * deviation, 0)

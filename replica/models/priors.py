@@ -1,4 +1,4 @@
-"""What a weight can be. A prior gives the entropic term G_S of each action, its symmetry, and the combinatorial bound."""
+"""What a weight can be. A prior gives the entropic term G_S of each action, its symmetry, and its bound."""
 
 import math
 from abc import ABC, abstractmethod
@@ -123,17 +123,16 @@ class Discrete(Prior):
     def entropic(
         self, hats: Conjugates, outer: Outermost, teacher: Prior | None, rule: int, field: float
     ) -> tuple[Averages, float]:
-        table, _ = self.choices(hats.A, 8 * math.sqrt(abs(hats.dq[0])) + abs(hats.R), rule)
+        table, _ = self.choices(hats.A, 8 * abs(hats.dq[0]) ** 0.5 + abs(hats.R), rule)
         potential, centres = WeightPotential(table, hats.A, field, hats.gamma, hats.y), CENTRED
-        if hats.y == math.inf:
-            potential = potential._replace(kinks=best_references(potential))
+        kinks = best_references(potential) if hats.y == math.inf else potential.kinks
         if teacher:
             order = slice(None, None, 1 if hats.R >= 0 else -1)
             centres = np.array([hats.R * teacher.values[order], teacher.values[order], teacher.probabilities[order]])
-        found = average(Either.of_weight(potential), hats.dq, hats.m, hats.delta, rule, centres)
+        found = average(Either.of_weight(potential, kinks), hats.dq, hats.m, hats.delta, rule, centres)
         value = found.value + hats.A_outer * outer.q0 / 2 - outer.R * hats.R
         taught = found.overlap * found.overlap / teacher.power if teacher else 0.0
-        return Averages(value, *found[1:]), found.dq[0] - taught
+        return Averages._make((value, *found[1:])), found.dq[0] - taught
 
     def around(
         self, reference: Prior, hats: Moments, x: Coupling, teacher: Prior | None, rule: int, own_field: float

@@ -59,7 +59,7 @@ def _at_zero_loss(model: Perceptron, alpha: float) -> Perceptron:
         _ = parts.pieces
     except InputError:
         raise InputError("beta", unbuilt + "the least of this loss is not 0 between steps that it lists") from None
-    if alpha and not (parts.planted_loss == 0):
+    if alpha and parts.planted_loss != 0:
         method = Method(1e-6)
         most = answer(partial(capacity, Equilibrium(parts, method), 0), parts, method).get("alpha", math.inf)
         refuse(alpha > most, "beta", unbuilt + f"there are none above alpha = {most:.6g}")

@@ -31,8 +31,8 @@ class Either(NamedTuple):
         return cls._make((*potential, _NO_KINKS, potential.work))
 
     @classmethod
-    def of_weight(cls, potential: WeightPotential) -> Self:
-        return cls._make((*potential[:-1], 0.0, -1, potential.kinks, potential.work))
+    def of_weight(cls, potential: WeightPotential, kinks: Array) -> Self:
+        return cls._make((*potential[:-1], 0.0, -1, kinks, potential.work))
 
     def point_at(self, t: float) -> Point:
         return _weight(self).point_at(t) if self.rule < 0 else _pattern(self).point_at(t)

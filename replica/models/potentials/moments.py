@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from replica.numerics import Array
 from replica.numerics.jit import inner
-from replica.numerics.solve.budget import spend_terms
+from replica.numerics.solve.budget import spend
 
 
 class Moments(NamedTuple):
@@ -54,7 +54,7 @@ def outer_of(moments: Moments) -> Outer:
 
 def unpacked(found: Array) -> Array:
     """The `Moments` that a compiled term has found, once its work has been paid for."""
-    spend_terms(found[-1])
+    spend(found[-1])
     return found[:-1]
 
 

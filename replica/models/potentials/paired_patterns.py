@@ -138,7 +138,7 @@ def pattern_moments(
     likelihood: Likelihood,
     rule: int,
 ) -> Array:
-    """The `Moments`, and then the work done. The reference's field is s + slope · t, so all h of one s share their t."""
+    """The `Moments`, and then the work. The reference's field is s + slope · t, so all h of one s share their t."""
     total, plane = np.zeros(MOMENTS + 1), _plane(outer, slope, likelihood)
     own = outer.tracking**2 * outer.variance + outer.stray + slope * slope * dq
     both = BothPotential(_cheap(reference, own, rule), _cheap(solution, outer.variance + dq, rule), 0.0, slope, y)
@@ -242,7 +242,7 @@ def _reach_along(potential: BothPotential, level: Outline, plane: _Plane, dq: fl
             # Somewhere near, the reference gives up a pattern, in a kink of its own that this one may hide.
             sharp = POLE * blur / yields / (c * moving + other)
             least = min(least, outside**2 + sharp**2)
-        # A feature of either potential stays at its own field, and the other potential narrows the Gaussian that blurs it.
+        # A feature of either potential stays at its own field, and the other narrows the Gaussian that blurs it.
         for reach, squeeze, speed in (
             (potential.solution.reach_at(t), own, drift),
             (potential.reference.reach_at(potential.offset + c * t) / abs(c), other, -other / c),

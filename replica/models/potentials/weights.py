@@ -184,7 +184,7 @@ def _tie(potential: WeightPotential, before: float, after: float) -> float:
 
 @jit
 def best_references(potential: WeightPotential) -> Array:
-    """The `kinks` of a potential at y = ∞. An attracting reference climbs the alphabet; a repelling one takes its ends."""
+    """The `kinks` at y = ∞. An attracting reference climbs the alphabet; a repelling one takes its ends."""
     size = potential.table.shape[1]
     kinks, count = np.empty((2, size)), 1
     kinks[0, 0], kinks[1, 0] = -math.inf, potential.table[0, 0 if potential.gamma > 0 else -1]

@@ -1,10 +1,10 @@
-"""A coarse picture of a potential under a tilt, from which the rules of every level are laid out before any is evaluated.
+"""The Laplace envelope of a potential, from which the rules of every level are laid out before any is evaluated.
 
 A level with exponent m and variance Δ is, by Laplace's method, the envelope
 
     M(h) = max over t of [ f(t) − (t − h)² / 2a ],    a = m Δ,
 
-and the strengths a of successive levels add up. The maximiser solves h = t − a f'(t), so sampling the potential in t draws
+and the strengths a of successive levels add up. The maximiser solves h = t − a f'(t), so sampling f in t draws
 every level at once. Where that map folds, the maximiser jumps and the envelope has a kink.
 """
 
@@ -48,7 +48,7 @@ def _beyond(potential: Any, field: float, t: float, stride: float, tilt: float) 
 
 @inner
 def sample(potential: Any, low: float, high: float, tilt: float, rule: int) -> Array:
-    """Rows that sample the potential wherever a tilt up to `tilt` can carry the fields in [low, high]; none on failure."""
+    """Rows that sample f wherever a tilt up to `tilt` can carry the fields in [low, high]; none on failure."""
     rows = np.empty((MAX_ROWS, 6))
     return rows[: _sample(potential, potential.corners(), low, high, tilt, rule, rows)]
 

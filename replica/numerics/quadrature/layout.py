@@ -130,7 +130,7 @@ def _crest(rows: Array, i: int) -> float:
 def windows_of(rows: Array, fields: Array, budgets: Array, tilts: tuple[float, float, float]) -> Array:
     """For each outer field, the interval of positions outside which its integrand is negligible. Both ends ascend.
 
-    `rows` is the envelope of the outer level. `tilts` are the strengths that turn a field of the potential into the position
+    `rows` is the envelope of the outer level. `tilts` are the strengths that turn a field t into the position
     in which the inner rule is laid out, into the inner field, and into the outer field. A budget is the variance of the
     level times the fall of the exponent that may be neglected. Every estimate errs towards the wider window.
     """

@@ -21,7 +21,7 @@ X, WEIGHT, ODDS, SHARE, F, A, W, OWN = range(8)
 
 @inner
 def survey(potential: Any, low: float, high: float, m: float, variance: float, rule: int) -> tuple[Array, Outline]:
-    """For ln E_z exp(m potential(h + sqrt(variance) z)) with h from `low` to `high`: the potential's sample, and the outline."""
+    """For ln E_z exp(m f(h + sqrt(variance) z)) with h from `low` to `high`: the sample of f, and the outline."""
     radius, tilt = math.sqrt(2 * (cutoff(rule) + 4) * variance), m * variance
     rows = sample(potential, low - radius, high + radius, tilt, rule)
     return rows, outline(envelope(potential, rows, tilt), tilt, np.full(1, variance), np.full(1, m))

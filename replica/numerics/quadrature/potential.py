@@ -3,7 +3,7 @@
 A potential is a `NamedTuple` whose methods numba compiles:
 
     point_at(t)     the `Point` at field t
-    reach_at(t)     the distance from t to the nearest complex singularity: the scale on which the potential varies there
+    reach_at(t)     the distance from t to the nearest complex singularity: the scale on which f varies there
     span_under(a)   an interval that holds every field to which a tilt of strength a can carry the field 0
     corners()       the fields, ascending, at which the slope or the curvature jumps
 

@@ -43,7 +43,7 @@ from replica.numerics.quadrature.tables import (
     new_tables,
 )
 from replica.numerics.quadrature.transitions import Indices, descend, dot, pad, spans
-from replica.numerics.solve.budget import LAYING, SAMPLING, spend_terms
+from replica.numerics.solve.budget import LAYING, SAMPLING, spend
 
 _NEGLIGIBLE = 1e-14  # a level whose variance is this share of the total changes nothing
 _MAX_MOVES = 1_000_000  # pairs of nodes at one level of rule 0; only a wild guess asks for more
@@ -96,7 +96,7 @@ def average(
     *found, points, terms = _recursion(
         potential, np.array((variances, exponents)), delta, centres, likelihood, rule
     ).tolist()
-    spend_terms(points * potential.work + terms)
+    spend(points * potential.work + terms)
     return Averages._make((*found[:_SCALARS], found[_SCALARS::3], found[_SCALARS + 1 :: 3], found[_SCALARS + 2 :: 3]))
 
 

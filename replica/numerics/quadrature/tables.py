@@ -49,7 +49,7 @@ def evaluate(potential: Any, knots: Array) -> None:
 
 @inner
 def maximise(table: Array, rows: Array, delta: float) -> None:
-    """Turn the potential's table into that of its envelope `rows`. The nodes are maximisers, so none is searched for."""
+    """Turn the table of f into that of its envelope `rows`. The nodes are maximisers, so none is searched for."""
     x, f, slope, curvature, weight = table[X], table[F], table[F1], table[F2], table[WEIGHT]
     for i in range(len(x)):
         table[STRETCH, i] = stretch = 1 - delta * curvature[i]

@@ -1,4 +1,4 @@
-"""A potential that is costly to evaluate, replaced by Chebyshev series on panels over the fields where it is needed most."""
+"""A costly potential, replaced by Chebyshev series on panels over the fields where it is needed most."""
 
 import math
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from replica.numerics.quadrature.trapezoid import precision_of
 _TERMS, _MAX_PANELS = 16, 1000
 _NODES = chebyshev.chebpts1(_TERMS)
 _TRANSFORM = np.ascontiguousarray(np.linalg.inv(chebyshev.chebvander(_NODES, _TERMS - 1)))
-# The columns of a panel: its ends, the potential's reach at both, and term by term the value, slope, curvature and cost.
+# The columns of a panel: its ends, the reach at both, and term by term the value, slope, curvature and cost.
 _LOW, _HIGH, _LOW_REACH, _HIGH_REACH, _SERIES = range(5)
 
 

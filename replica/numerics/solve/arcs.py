@@ -53,7 +53,7 @@ def correct(system: System, guess: Array, near: Array, heading: Array, radius: f
 
 
 def coast(system: System, behind: list[Node], step: float, radius: float) -> tuple[Node | None, float]:
-    """The node a step beyond those `behind`, by Broyden's updates of their derivatives; and how far off the guess was."""
+    """The node a step beyond those `behind`, by Broyden's updates of their derivatives; and the guess's error."""
     last = behind[-1]
     length = np.linalg.norm(last.z - behind[-2].z)
     guess = last.z + step * (last.tangent + step * (last.tangent - behind[-2].tangent) / (2 * length + 1e-3))

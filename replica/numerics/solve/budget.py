@@ -14,23 +14,22 @@ _TERMS = 15_000  # of a vectorised sum, that cost as much as the unit
 LAYING = 30  # such terms that it costs to lay out one node
 SAMPLING = 4  # points of a potential that it costs to sample one, with its distance from a singularity
 
-_left: ContextVar[float] = ContextVar("evaluations left", default=math.inf)
+_left: ContextVar[list[float]] = ContextVar("terms left")
+_UNLIMITED = [math.inf]
 
 
 @contextmanager
 def budget(evaluations: float) -> Iterator[None]:
-    token = _left.set(evaluations)
+    token = _left.set([evaluations * _TERMS])
     try:
         yield
     finally:
         _left.reset(token)
 
 
-def spend(evaluations: float) -> None:
-    _left.set(left := _left.get() - evaluations)
-    if left < 0:
+def spend(terms: float = _TERMS) -> None:
+    """By default, the unit."""
+    left = _left.get(_UNLIMITED)
+    left[0] -= terms
+    if left[0] < 0:
         raise SearchFailed("budget", "the search used up its budget; a larger effort may find the point")
-
-
-def spend_terms(terms: float) -> None:
-    spend(terms / _TERMS)

@@ -76,11 +76,11 @@ def broyden(
         if not size < radius or stalls > 2 or (new := function(last.z + step)) is None:
             return None
         # Broyden's update of the inverse, which stretches the chord step.
-        chord = -(inverse @ new.residual)
-        gain = step @ (step - chord)
-        if abs(gain) > 0.1 * (step @ step):
-            inverse = inverse + np.outer(chord / gain, step @ inverse)
-            chord *= 1 + (step @ chord) / gain
+        chord = -inverse.dot(new.residual)
+        square, along = float(step.dot(step)), float(step.dot(chord))
+        if abs(gain := square - along) > 0.1 * square:
+            inverse = inverse + (chord / gain)[:, None] * step.dot(inverse)
+            chord *= square / gain
         last, step, previous, size = new, chord, size, largest(chord)
         stalls += size > 0.7 * previous
     return None
@@ -155,7 +155,8 @@ def solve(system: System, z: Array, derivatives: Array, method: Method, radius: 
     """Solve from a good start, and refine the rule until the main result is good to the tolerance.
 
     `derivatives` are those of a nearby point. A last coordinate without an equation is held. The error is the change
-    that the next finer rule makes to the result, both directly and through the residual that it leaves.
+    that the next finer rule makes to the result, both directly and through the residual that it leaves, and a
+    fifth more for that rule's own.
     """
     size = len(derivatives) - 1
     jacobian, gradient = derivatives[:-1, :size], derivatives[-1]
@@ -175,7 +176,7 @@ def solve(system: System, z: Array, derivatives: Array, method: Method, radius: 
             break
         value, step = start.values[system.main], inverse @ start.residual
         error = abs(value - root.last.values[system.main] - gradient @ root.step) + np.abs(gradient) @ np.abs(step)
-        error = float(error) + ROUNDING * (1 + abs(value))
+        error = 1.2 * float(error) + ROUNDING * (1 + abs(value))
         if best is None or error < best.error:
             best = Solution(system.decode(z), start.values, error, system.map)
         # The order parameters should be as good as the result, but rounding may not let them.

@@ -9,7 +9,7 @@ import numpy as np
 from replica.numerics import Array
 from replica.numerics.quadrature.rules import ROUGH_RULE
 from replica.numerics.solve.budget import spend
-from replica.numerics.solve.outcomes import OutOfDomain, State, finite, positive
+from replica.numerics.solve.outcomes import OutOfDomain, State, positive
 
 STEEP = 300.0  # a derivative of the residual that calls for smaller steps
 EDGE = 200.0  # of every coordinate, so that no product of three quantities overflows
@@ -22,8 +22,14 @@ class Scale(NamedTuple):
     decode: Callable[[float], float]
 
 
-POSITIVE = Scale(lambda x: math.log(positive(x)), math.exp)
-NEGATIVE = Scale(lambda x: math.log(positive(-x)), lambda z: -math.exp(z))
+def _log(x: float) -> float:
+    if x > 0:
+        return math.log(x)
+    raise OutOfDomain
+
+
+POSITIVE = Scale(_log, math.exp)
+NEGATIVE = Scale(lambda x: _log(-x), lambda z: -math.exp(z))
 
 
 def real(unit: float) -> Scale:
@@ -76,7 +82,9 @@ class System:
         self.names = [*pairs, *parameters]
         self.evaluations, self.finer = 0, 0  # the second is added to every rule but the rough one
         self._decoders = [(name, map_.scales[name].decode) for name in self.names]
-        self._equations = [(name, map_.scales[name].encode if name in map_.scales else None) for name in pairs.values()]
+        # For each equation: its name; its coordinate, unless it is a defect; and the place of that, if it varies.
+        places, scales = {name: i for i, name in enumerate(self.names)}, map_.scales
+        self._equations = [(name, name in scales and scales[name].encode, places.get(name)) for name in pairs.values()]
 
     def at(self, state: State, *parameters: str) -> "System":
         """The same equations, with what they do not solve for taken from `state`."""
@@ -105,15 +113,18 @@ class System:
     def __call__(self, z: Array, rule: int = 0) -> Evaluation | None:
         """The residual at z, or None outside the domain of the map."""
         self.evaluations += 1
-        spend(1)
+        spend()
         try:
             state = self.decode(z)
             found = self.map(state, rule + self.finer * (rule != ROUGH_RULE))
+            coordinates = z.tolist()
             residual = [
-                encode(found[name]) - encode(state[name]) if encode else found[name] for name, encode in self._equations
+                encode(found[name]) - (encode(state[name]) if i is None else coordinates[i]) if encode else found[name]
+                for name, encode, i in self._equations
             ]
-            finite(sum(residual))
         except OutOfDomain:
+            return None
+        if not math.isfinite(sum(residual)):
             return None
         values = state | found
         for name in self.names:
@@ -135,21 +146,23 @@ class System:
             return None
         columns = np.empty((len(at.z), len(at.residual) + 1))
         for column, unit in zip(columns, np.eye(len(at.z)), strict=True):
-            if not self._difference(middle, step * unit, rule, central, column):
+            if not self._difference(middle, step, unit, rule, central, column):
                 return None
             # Where two options nearly tie, the map is so steep in one direction that the step has to be smaller.
             if (steepness := max(map(abs, column.tolist()))) > STEEP / 5:
-                self._difference(middle, max(step * 10 / steepness, 1e-11) * unit, rule, central, column)
+                self._difference(middle, max(step * 10 / steepness, 1e-11), unit, rule, central, column)
         return columns.T
 
-    def _difference(self, middle: Evaluation, shift: Array, rule: int, central: bool, column: Array) -> bool:
+    def _difference(
+        self, middle: Evaluation, step: float, unit: Array, rule: int, central: bool, column: Array
+    ) -> bool:
         """Fill one column of the derivatives, if the map is defined on either side."""
-        ahead = self(middle.z + shift, rule)
+        ahead = self(middle.z + (shift := step * unit), rule)
         behind = self(middle.z - shift, rule) if central or ahead is None else None
         if ahead is None and behind is None:
             return False
         high, low = ahead or middle, behind or middle
         column[:-1] = high.residual - low.residual
         column[-1] = high.values[self.main] - low.values[self.main]
-        column /= (high.z - low.z).sum()
+        column /= (high.z - low.z) @ unit
         return True

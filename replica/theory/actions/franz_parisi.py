@@ -65,7 +65,7 @@ class FranzParisiAction:
     """`reference` is the model of the reference. If `auto`, y is an unknown, set by zero external entropy.
 
     A finite "cap" in the state holds it down, by leaving (y/cap)² of that entropy unspent. The state holds the
-    reference's parameters under names that begin with "reference_". If `zero_q0`, the outer overlaps vanish by symmetry.
+    reference's parameters under names that begin with "reference_". If `zero_q0`, symmetry leaves no outer overlap.
     """
 
     main = "local_entropy"

@@ -160,7 +160,7 @@ def find_rsb_step(
 
 
 def first_step(branch: Branch, depth: float) -> Solution | None:
-    """One step of breaking, from the first node of a branch at y = ∞ that has one, and an external entropy below −depth."""
+    """One step of breaking, from the first node at y = ∞ that has one, and an external entropy below −depth."""
     due = (node for node in branch if node.values["external_entropy"] < -depth)
     solutions = (Solution(branch.state(node), node.values, 0.0, branch.system.map) for node in due)
     return first("the first step of breaking", (find_rsb_step(each, Method(1e-6)) for each in solutions))

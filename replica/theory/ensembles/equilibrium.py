@@ -117,7 +117,7 @@ class Equilibrium(Ensemble):
         return rival if rival and _phi(rival) > values["phi"] + slack else None
 
     def lead_over_zeros(self, alpha: float, norm: float, phi: float, method: Method | None = None) -> float:
-        """By how much a free entropy exceeds that of the solutions of this norm, which lie around weights that are all 0."""
+        """By how much a free entropy exceeds that of the solutions of this norm, which lie around zeros."""
         if not norm < self.model.prior.variance:
             return math.inf
         zeros = around_zeros(self.model, self.unloaded() | {"alpha": alpha}, norm, phi, method or Method(1e-6))

@@ -6,7 +6,7 @@
 𝒩 counts the solutions at distance d. The action is Parisi's, with the reference in the weights' potential.
 
 An attracting reference has the sign +1 and a repelling one −1. Each has a path that leaves the equilibrium plateau at a
-small γ, where the typical solutions barely feel the reference. Above the dense threshold there is another beyond each gap.
+small γ, where the typical solutions barely feel the reference. There is another beyond each gap.
 """
 
 import math

@@ -80,7 +80,7 @@ class Profile(Ensemble):
         return self._typical
 
     def distances(self) -> list[float]:
-        """Distances that show the whole curve: up to that from the less central end of the alphabet to random weights."""
+        """Distances that show the whole curve: up to that from an end of the alphabet to random weights."""
         prior = self.model.prior
         spread = max(float(prior.probabilities @ (prior.values - end) ** 2) for end in prior.values[[0, -1]])
         return self.grid(min(prior.farthest / 2, spread / 4))
@@ -284,8 +284,8 @@ class Profile(Ensemble):
     def _approach(self, branch: Branch, inwards: bool) -> tuple[float, float, Node]:
         """The least deficit on a branch, the least rate at which its logarithm falls from there on, and that node.
 
-        Rounding can end the approach to a limit, or send it astray, as an exponent or δ diverges. But the logarithm of a
-        small deficit falls ever faster, so a chord of it locates the event, and errs on the safe side.
+        Rounding can end the approach to a limit, or send it astray, as an exponent or δ diverges. But the logarithm of
+        a small deficit falls ever faster, so a chord of it locates the event, and errs on the safe side.
         """
         astray = branch.end == LOST or self.method.tolerance < self.method.enough
         deficits = [(self.deficit(node.values, inwards), node) for node in branch.nodes[0 if astray else -1 :]]

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from operator import itemgetter
+from typing import Self
 
 from replica.models.potentials.moments import Outer
 from replica.numerics.solve.continuation import FOLD, LOST, Branch, Event, Path
@@ -25,7 +26,7 @@ from replica.theory.ensembles.clusters import MEMBER
 from replica.theory.ensembles.ensemble import Found, once
 from replica.theory.ensembles.equilibrium import BIAS, MAJORITY, Equilibrium, Typical
 from replica.theory.ensembles.gaps import Gap
-from replica.theory.ensembles.profile import CAP, CAPPED, GAP, LOOK_AHEAD, LOWER_CAP, SMALLER_LOAD, STIFF, Profile
+from replica.theory.ensembles.profile import CAPPED, GAP, LOOK_AHEAD, LOWER_CAP, SMALLER_LOAD, STIFF, Profile
 from replica.theory.status import Outcome, Result, Row
 
 _NO_SOLUTION_TO_SERVE = Ended("beyond-capacity", "there is no solution to serve as the reference")
@@ -36,7 +37,7 @@ TYPICAL_REFERENCE = Route("y", lambda profile: [0.0], "from a typical reference,
 
 @dataclass(eq=False)
 class SolutionReference(Profile):
-    """The references are the typical states of `source`, or by default the model's own; if `widest`, at the largest margin."""
+    """The references are the typical states of `source`, or else the model's; if `widest`, at the largest margin."""
 
     source: Equilibrium | None = None
     widest: bool = False
@@ -45,9 +46,17 @@ class SolutionReference(Profile):
         super().__post_init__()
         self.references = self.source or self.equilibrium
         self.alike = self.source is None and not self.widest  # whether the reference has the solutions' constraints
+        # For each sign, yγ in units of a weak coupling at each fold of a branch in y.
+        self._folds: dict[int, list[float]] = {1: [], -1: []}
         self.routes = (
             (LOWER_CAP,) * self.auto + (TYPICAL_REFERENCE,) * bool(self.y) + (SMALLER_LOAD,) * (not self.widest)
         )
+
+    @once
+    def variant(self, parameter: str, value: float) -> Self:
+        found = super().variant(parameter, value)
+        found._folds = self._folds if parameter == "cap" else found._folds
+        return found
 
     @cached_property
     def _reference(self) -> Typical:
@@ -149,11 +158,10 @@ class SolutionReference(Profile):
 
     def _weakly_coupled(self, sign: int) -> Iterator[State | None]:
         """Starts at ever weaker couplings. A growing y strengthens one, and can carry it onto a sheet beyond a gap."""
-        unit, folds = sign * self._weak_coupling / (1 + (self.fixed or 0) / 3), [math.inf]
+        unit, folds = sign * self._weak_coupling / (1 + (self.fixed or 0) / 3), self._folds[sign]
         # On unstable solutions, a weak coupling gives a negative D.
         for share in _WEAK if self.typical.values["replicon"] > 0 else _WEAK[:1]:
-            if limit := len(folds) > 2 and math.isclose(*folds[-2:], rel_tol=0.15):
-                # The branch in y folds at a fixed yγ, so only a y that is bounded can be reached.
+            if limit := self._always_folds(sign):  # then only a y that is bounded can be reached
                 share = folds[-1] / (self.fixed or self.cap) / 2
             state = self._unweighted(share * unit) if share else None
             if state and self.y and self._still_weak(state):
@@ -163,6 +171,11 @@ class SolutionReference(Profile):
             yield state if state and self._still_weak(state) else None
             if limit:
                 return
+
+    def _always_folds(self, sign: int) -> bool:
+        """Whether the branch in y has been seen to fold at a yγ that no longer depends on γ."""
+        folds = self._folds[sign]
+        return len(folds) > 1 and math.isclose(folds[-1], folds[-2], rel_tol=0.15)
 
     def _still_weak(self, state: State) -> bool:
         return self.barely_coupled(state | {"bias": self.action(0, False).chart.bias(state)})
@@ -229,6 +242,14 @@ class SolutionReference(Profile):
         return first("the middle", (between(*each) for each in ((1e-4, False), (3e-3, True))))
 
     # From the paths to a point.
+
+    def attempts(self, value: float) -> Iterator[tuple[str, Found | None]]:
+        yield from super().attempts(value)
+        if self.auto and self.middle and self._always_folds(1 if value < self.middle else -1):
+            yield (
+                "at a weak coupling",
+                Ended(FOLD, "the branch of references folds back in y before their entropy vanishes"),
+            )
 
     def direct(self, value: float) -> Found:
         if not isinstance(self._reference, Solution):

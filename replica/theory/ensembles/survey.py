@@ -24,7 +24,7 @@ class Survey:
     curves: the points of each, from small V to large.
     valleys: a point next to each minimum.
     floor: the end of a curve, if α is least there.
-    edges: where the solutions around zeros hide a stretch that is lower than all the rest, the point before it and its first.
+    edges: the last point that counts and the next, where the solutions around zeros hide a lower stretch.
     lost: the least α at which the way was lost.
     """
 

@@ -1,4 +1,4 @@
-"""A second opinion on a solution, from the plain form of its equations, in code that shares no arithmetic with the solver."""
+"""A second opinion on a solution, from the plain form of its equations, sharing no arithmetic with the solver."""
 
 import math
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _FOLDS = ("spinodal", "dense")  # α has an extremum along a curve of solutions,
 def confirmed_digits(proof: RSBSolution | Solution, row: Row | None = None) -> int | None:
     """The decimal places to which the results and all the equations hold, but no more than the error claims.
 
-    `row` names the threshold, if this is one. None for a part of the user's own, and where the check would take minutes.
+    `row` names the threshold, if this is one. None for a user's own part, and where it would take minutes.
     """
     solution, row = proof.solution if isinstance(proof, RSBSolution) else proof, row or {}
     action, model = solution.map, solution.map.model.perceptron

@@ -215,13 +215,9 @@ def stochastic_discrepancies(solution: Solution) -> dict[str, float]:
     q0, R, norm, E = x["q0"], x["R"], x["norm"], np.zeros(4)
     for share, sign, teacher_bias in _labels(model, 1.0):
         noise = energetic_potential(model, x["margin"], sign * x["bias"], 1 - norm, math.inf)
+        potential = likelihood_potential(noise, norm - q0, x["beta"])
 
-        def patterns(
-            _: Array,
-            z: Array,
-            f_E: Potential = likelihood_potential(noise, norm - q0, x["beta"]),
-            bias: float = teacher_bias,
-        ) -> Array:
+        def patterns(_: Array, z: Array, f_E: Potential = potential, bias: float = teacher_bias) -> Array:
             (f, slope, _), deviation = f_E.at(q0**0.5 * z), math.sqrt(1 - R * R / q0 if R else 1)
             t = ((R / q0**0.5 if R else 0) * z + bias) / deviation
             chance, density = (ndtr(t), np.exp(-t * t / 2 - _LOG_ROOT_TWO_PI) / deviation) if model.teacher else (1, 0)

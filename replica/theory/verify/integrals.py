@@ -4,7 +4,6 @@ Three nested integrals would take hours in mpmath, so these are in doubles, and 
 """
 
 from collections.abc import Callable
-
 from typing import Any
 
 import numpy as np
