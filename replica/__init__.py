@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each public name and its home. They load on first use, so that a command pays only for what it runs.
 _HOMES = {

@@ -20,7 +20,7 @@ def _announce_compilation() -> None:
 
         def on_start(self, _: event.Event) -> None:
             if not self.said:
-                click.echo("replica: compiling the inner loops, for 20 to 40 s; later runs skip this", err=True)
+                click.echo("replica: compiling the inner loops, for 15 to 30 s; later runs skip this", err=True)
             self.said = True
 
         def on_end(self, _: event.Event) -> None:

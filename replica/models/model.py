@@ -174,6 +174,11 @@ class Model:
         return self.prior.countable and not convex and not self.learns and len(set(abs(self.prior.values))) > 1
 
     @property
+    def zeros_compete(self) -> bool:
+        """Whether the solutions around weights that are all 0 can be a state of their own."""
+        return self.favours_small and self.zeros_fit
+
+    @property
     def rugged(self) -> bool:
         """Whether the model has a second scale, at which clusters can have a second kind of minimum."""
         return self.prior.uneven or self.favours_small or len(self.loss.steps) > 1

@@ -206,7 +206,7 @@ class Clusters:
 
         That is between the replicas if they are pulled, and otherwise from their reference.
         """
-        if not (self.model.zeros_fit and self.model.favours_small):
+        if not self.model.zeros_compete:
             return math.inf
         norm, phi = values["V"], values["phi"]
         if self.m == MEMBER:

@@ -77,21 +77,36 @@ def small_weights(action: ParisiAction, unloaded: State, known: list[Branch], ev
             yield from both
 
 
+def _annealed(model: Model, state: State) -> tuple[float, float]:
+    """The best bias on a grid, for independent weights of the norm V; and an upper bound on φ at that norm."""
+    unit, origin = model.loss.place(model.margin)
+    reach = abs(origin) + unit * max(map(abs, model.loss.steps), default=0.0) + 6 * math.sqrt(state["V"])
+
+    def energetic(bias: float) -> float:
+        fields = (state | {"margin": model.margin - each.sign * bias} for each in model.classes)
+        return sum(
+            each.share * model.annealed(x, state["V"]).value for each, x in zip(model.classes, fields, strict=True)
+        )
+
+    bias = float(max(np.linspace(-reach, reach, 101), key=energetic)) if model.biased else 0.0
+    return bias, float(model.bound(np.array([state["V"] / 4]))[0][0]) + state["alpha"] * energetic(bias)
+
+
 def around_zeros(model: Model, state: State, norm: float, phi: float, method: Method) -> Solution | None:
     """The solutions of a small norm, which lie at a quarter of that from weights that are all 0.
 
-    None if those do not count, or if φ falls below `phi`, or the branch ends, at a smaller load than the state's.
+    None if those do not count. If Newton's method misses them, also where they are known to do worse than `phi`.
     """
-    if not (model.zeros_fit and model.favours_small):
+    if not model.zeros_compete:
         return None
     held, guess = _at_norm(model, state | {"bias": 0.0}, norm, 0.0)
     near = settle(held.system(guess), guess, sweeps=0, persist=False)
     if near and (found := polish(held.system(near), near, method)):
         return found
-    events = [
-        Event("outweighed", lambda x: x["phi"] - phi),
-        Event("bias", lambda x: model.bias_room(x["bias"], x["Q"])),
-    ]
+    bias, most = _annealed(model, guess)
+    if most < phi:
+        return None
+    guess["bias"], events = bias, [Event("outweighed", lambda x: x["phi"] - phi)]
     if isinstance(outcome := _loading(held, guess, events).outcome(state["alpha"], method), NotConverged):
         raise SearchFailed(RIVAL, "the solutions around weights that are all 0, which may dominate, were lost")
     return outcome if isinstance(outcome, Solution) else None

@@ -114,12 +114,12 @@ class OverlapGap:
         """The minima over the distances and over whole y.
 
         They lie next to the `_stationary` points, if there are any. Otherwise, and where the complexity may have
-        several zeros, y takes a ladder.
+        several zeros or another state may hide them, y takes a ladder.
         """
         valleys = self._stationary() if self.model.hard and self.groups == 1 else []
         vast = polished(self._clusters(COMPLEXITY), [valley for valley in valleys if valley["m1"] > _VAST])
         minima, ladder = [each._replace(y=round(_size(each), 0)) for each in vast], []
-        if self.model.prior.uneven or not valleys:
+        if self.model.prior.uneven or self.model.zeros_compete or not valleys:
             most = 10 if self.groups > 1 else 200 * max(1.0, 1 / self.equilibrium.parameters["beta"])
             ladder = [2 * _RUNG**power for power in range(math.ceil(math.log(most / 2, _RUNG)))]
         valleys = [valley for valley in valleys if valley["m1"] <= _VAST]
@@ -130,8 +130,6 @@ class OverlapGap:
                 break  # α has begun to rise with y
         valleys += [valley for valley in rungs if not any(_leads_down(valley, other) for other in rungs)]
         edges = [each for y, survey in zip(ladder, self.scanned, strict=False) for each in at_edges(survey, y)]
-        if edges and (corner := min(edges, key=attrgetter("alpha"))).alpha < min(map(load, valleys), default=math.inf):
-            minima.append(self._best_y(corner.solution.state, corner.edge) or corner)
         floor = min((load(each.floor) for each in self.scanned if each.floor), default=math.inf)
         for valley in sorted(valleys, key=load) if min(map(load, valleys), default=floor) < floor else ():
             if best := self._best_y(valley):  # at its y, another kind of cluster may have overtaken it
@@ -139,6 +137,10 @@ class OverlapGap:
                 minima += self._at(best.y) if rivalled else [best]
             elif not minima:
                 raise lost_minimum()
+        if corner := min((each for each in edges + minima if each.edge), key=attrgetter("alpha"), default=None):
+            if (best := self._best_y(corner.solution.state, corner.edge)) is None:
+                raise lost_minimum()
+            minima.append(best)
         return minima
 
     def _best_y(self, valley: State, edge: int = 0) -> Minimum | None:
