@@ -7,11 +7,12 @@ from pytest import approx
 from scipy.special import lambertw
 
 from replica.numerics.solve.budget import budget
-from replica.numerics.solve.continuation import FOLD, LOST, Branch, Event
+from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.outcomes import Ended, NotConverged, OutOfDomain, SearchFailed
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import POSITIVE, System, real
+from replica.numerics.solve.tracing import FOLD, LOST, Event
 
 
 class Tower:

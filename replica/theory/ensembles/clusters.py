@@ -15,12 +15,13 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
-from replica.numerics.solve.continuation import LOST, Branch, Event
+from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.minima import descend
 from replica.numerics.solve.outcomes import SearchFailed, Solution, State
 from replica.numerics.solve.solver import ROUNDING, Method, polish
 from replica.numerics.solve.start import relax, settle
 from replica.numerics.solve.system import System, evaluate, real
+from replica.numerics.solve.tracing import LOST, Event
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.ensembles.equilibrium import BIAS, ENDLESS, JAMMED, Equilibrium
 from replica.theory.ensembles.rivals import RIVAL

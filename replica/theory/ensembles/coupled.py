@@ -14,11 +14,12 @@ from operator import itemgetter
 import numpy as np
 
 from replica.numerics import Array
-from replica.numerics.solve.continuation import Event, Path
+from replica.numerics.solve.continuation import Path
 from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solution, State
 from replica.numerics.solve.routes import first
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import POSITIVE
+from replica.numerics.solve.tracing import Event
 from replica.theory.actions.centring import CENTRING_LOAD
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import RSBSolution, add_rsb_step, first_step

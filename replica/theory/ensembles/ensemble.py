@@ -8,10 +8,11 @@ from typing import Any, Self, TypeVar
 
 from replica.models.model import Model
 from replica.numerics.solve.budget import budget
-from replica.numerics.solve.continuation import Branch, Event, Path
+from replica.numerics.solve.continuation import Branch, Path
 from replica.numerics.solve.outcomes import NO_START, SearchFailed, Solution
 from replica.numerics.solve.routes import Route, best
 from replica.numerics.solve.solver import Method
+from replica.numerics.solve.tracing import Event
 from replica.theory import status
 from replica.theory.status import Outcome, Row
 
@@ -50,16 +51,17 @@ class Ensemble(ABC):
     """A curve of saddle points against one parameter.
 
     A subclass gives the `path` that a point lies on, with the events that end it, and the `result` of a solution.
-    If it lists `routes`, it is a dataclass that has their parameters as fields.
+    One that has to choose among several curves gives `direct` instead of `path`. If it lists `routes`, it is a
+    dataclass that has their parameters as fields.
     """
 
     model: Model
     method: Method
     routes: tuple[Route, ...] = ()
 
-    @abstractmethod
     def path(self, value: float) -> Path | None:
         """The curve that leads to this value, if a start is found."""
+        return None
 
     @abstractmethod
     def result(self, solution: Solution) -> Outcome:

@@ -10,10 +10,11 @@ from functools import cached_property
 from operator import itemgetter
 
 from replica.models.model import Model
-from replica.numerics.solve.continuation import FOLD, LOST, Branch, Event
+from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.outcomes import Ended, NotConverged, SearchFailed, Solution, State
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import relax, settle
+from replica.numerics.solve.tracing import FOLD, LOST, Event
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import RSBSolution, add_rsb_step
 from replica.theory.ensembles.ensemble import Ensemble, once
@@ -122,9 +123,6 @@ class Equilibrium(Ensemble):
             return math.inf
         zeros = around_zeros(self.model, self.unloaded() | {"alpha": alpha}, norm, phi, method or Method(1e-6))
         return phi - _phi(zeros) if zeros else math.inf
-
-    def path(self, value: float) -> None:
-        """There is only the one `branch`."""
 
     def solve(self, value: float) -> Typical:
         """The dominant RS solution at this α; or for a student, that which learning leads to."""

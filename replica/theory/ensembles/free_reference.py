@@ -17,11 +17,12 @@ from typing import Self
 
 import numpy as np
 
-from replica.numerics.solve.continuation import FOLD, LOST, Branch, Event, Path
+from replica.numerics.solve.continuation import Branch, Path
 from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solution, State
 from replica.numerics.solve.solver import polish
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import evaluate
+from replica.numerics.solve.tracing import FOLD, LOST, Event
 from replica.theory.actions.centring import CENTRED, CENTRING_LOAD, ceiling, centring_exponent
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import RSBSolution, add_rsb_step, first_step, step_gain

@@ -10,9 +10,10 @@ from itertools import chain, islice
 from operator import itemgetter
 
 from replica.models.model import Model
-from replica.numerics.solve.continuation import Branch, Event
+from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.outcomes import Ended, NotConverged, Solution, State
 from replica.numerics.solve.solver import Method, polish
+from replica.numerics.solve.tracing import Event
 from replica.theory.actions.rsb import RSBSolution
 from replica.theory.ensembles.ensemble import once
 from replica.theory.ensembles.equilibrium import BIAS, ENDLESS, MAJORITY, Equilibrium, Typical

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -11,10 +12,11 @@ import numpy as np
 
 from replica.numerics import Array
 from replica.numerics.solve.arcs import Node
-from replica.numerics.solve.continuation import FOLD, LOST, Branch, Event
-from replica.numerics.solve.outcomes import Ended, NotConverged, Solution, State
+from replica.numerics.solve.continuation import Branch
+from replica.numerics.solve.outcomes import Ended, NotConverged, SearchFailed, Solution, State
 from replica.numerics.solve.routes import Route
 from replica.numerics.solve.solver import ROUNDING, Method, polish
+from replica.numerics.solve.tracing import FOLD, LOST, Event
 from replica.theory.actions.centring import CENTRED
 from replica.theory.ensembles.ensemble import Ensemble, Found, once
 from replica.theory.ensembles.equilibrium import BIAS, JAMMED, Equilibrium, Typical
@@ -87,8 +89,10 @@ class Profile(Ensemble):
 
     def inside_typical(self) -> list[float] | None:
         """Distances up to that between typical solutions, if there are any."""
-        width = self.equilibrium.branch.solve(self.alpha, self.method)
-        return self.grid(0.999 * width.values["V"] / 2) if width else None
+        with suppress(SearchFailed):  # which then happens to every row, and is reported there
+            if isinstance(self._typical, Solution):
+                return self.grid(0.999 * self._typical.values["V"] / 2)
+        return None
 
     def grid(self, top: float) -> list[float]:
         """100 distances up to `top`, for a linear axis and a logarithmic one together."""

@@ -11,10 +11,11 @@ import numpy as np
 
 from replica.models.model import Model
 from replica.numerics.solve.arcs import Node
-from replica.numerics.solve.continuation import Branch, Event
+from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.outcomes import NotConverged, SearchFailed, Solution, State
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import relax, settle
+from replica.numerics.solve.tracing import Event
 from replica.theory.actions.parisi import ParisiAction
 
 RIVAL = "rival"  # the reason of a failure to solve for a state that may dominate

@@ -14,12 +14,13 @@ from operator import itemgetter
 from typing import Self
 
 from replica.models.potentials.moments import Outer
-from replica.numerics.solve.continuation import FOLD, LOST, Branch, Event, Path
+from replica.numerics.solve.continuation import Branch, Path
 from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solution, State
 from replica.numerics.solve.routes import Route, first
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import NEGATIVE, POSITIVE, System, evaluate, real
+from replica.numerics.solve.tracing import FOLD, LOST, Event
 from replica.theory.actions.chart import Chart, Overlaps
 from replica.theory.actions.franz_parisi import FranzParisiAction
 from replica.theory.ensembles.clusters import MEMBER
@@ -179,9 +180,6 @@ class SolutionReference(Profile):
 
     def _still_weak(self, state: State) -> bool:
         return self.barely_coupled(state | {"bias": self.action(0, False).chart.bias(state)})
-
-    def path(self, value: float) -> Path | None:
-        return self._near(1 if value < (self.middle or 0.0) else -1)
 
     @once
     def _near(self, sign: int) -> Path | None:

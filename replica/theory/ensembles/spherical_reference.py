@@ -76,9 +76,6 @@ class SphericalReference(Profile):
         state["distance"] = self.action(state, 0)["distance"]
         return Path(self.action.system(state, "distance"), state, lambda direction: self.events(inwards=direction > 0))
 
-    def path(self, value: float) -> Path | None:
-        return self.near
-
     def direct(self, value: float) -> Found:
         if self.near is None:
             return NO_START

@@ -7,9 +7,9 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from replica.numerics.solve.continuation import LOST
 from replica.numerics.solve.outcomes import Solution, State
 from replica.numerics.solve.solver import Method
+from replica.numerics.solve.tracing import LOST
 from replica.theory.ensembles.clusters import COMPLEXITY, DISSOLVED, SPACING, TIGHT, Clusters, load
 from replica.theory.ensembles.equilibrium import Equilibrium
 

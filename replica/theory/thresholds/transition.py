@@ -8,8 +8,8 @@ import math
 from operator import itemgetter
 from typing import NamedTuple
 
-from replica.numerics.solve.continuation import LOST
 from replica.numerics.solve.outcomes import Ended, NotConverged, Solution, State
+from replica.numerics.solve.tracing import LOST
 from replica.theory.actions.rsb import RSBSolution
 from replica.theory.ensembles.equilibrium import Equilibrium
 from replica.theory.status import NEGATIVE_ENTROPY, Outcome, Result
