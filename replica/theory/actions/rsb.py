@@ -116,16 +116,9 @@ def _distinct(action: ParisiAction, values: State) -> bool:
 
 
 def _due(action: ParisiAction, values: State) -> float:
-    """About how much one more step would change φ: the cube of a negative replicon, or −Σ/m of a negative complexity.
-
-    The step of a level with the exponent m cannot change more than that level itself does.
-    """
-    k, changes = action.depth, [0.0]
-    replicons = [values[f"replicon{j}"] for j in range(k)] + [values["outer_replicon"]] * (not action.coupled_level)
-    changes += [-(each**3) for each in replicons]
-    if action.coupled_level and action.model.prior.countable:
-        changes.append(-values[f"complexity{k}"] / values[f"m{k}"] * (k not in action.solved))
-    return max(changes)
+    """About how much one more step would change φ: the cube of a negative replicon."""
+    replicons = [values[f"replicon{j}"] for j in range(action.depth)]
+    return max(0.0, -min(replicons + [values["outer_replicon"]] * (not action.coupled_level))) ** 3
 
 
 def _lower_phi(new: State, old: State) -> bool:

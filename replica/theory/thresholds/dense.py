@@ -4,21 +4,24 @@ There the reference decouples, and leaves a cluster with no pull. Its exponent i
 reference is a solution and so one more member of the cluster, by zero entropy of a member.
 """
 
-from replica.theory.ensembles.clusters import MEMBER, Clusters
+from replica.numerics.solve.outcomes import Ended, NotConverged
+from replica.theory.ensembles.clusters import MEMBER, Clusters, load
 from replica.theory.ensembles.equilibrium import Equilibrium
+from replica.theory.ensembles.rivals import RIVAL
 from replica.theory.ensembles.survey import Survey, unpulled
 from replica.theory.status import Outcome, Result
 from replica.theory.thresholds.crossings import threshold_result
-from replica.theory.thresholds.least_load import Minimum, at_edges, deepened, least, polished
+from replica.theory.thresholds.least_load import Minimum, deepened, least, polished
 
 
 def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Outcome:
     free = reference == "free"
     survey = unpulled(equilibrium) if free else Survey(Clusters(equilibrium, MEMBER, pulled=False))
-    minima = [
-        deepened(each, rsb - free, equilibrium.method)
-        for each in polished(survey.clusters, survey.valleys) + at_edges(survey)
-    ]
+    minima = [deepened(each, rsb - free, equilibrium.method) for each in polished(survey.clusters, survey.valleys)]
+    if survey.edges:  # the curve around zeros may have a gap of its own, so this corner is not the threshold
+        alpha = min(load(last) for last, _ in survey.edges)
+        words = f"alpha still falls where the solutions around zeros take over, at about {alpha:.3g}"
+        return NotConverged(RIVAL, words) if minima else Ended("zeros", words)
 
     def describe(lowest: Minimum) -> Result:
         return threshold_result(lowest.deepest, "V", *["m1"] * (not free))
