@@ -55,7 +55,7 @@ def test_old_code_never_runs_after_an_edit_even_if_the_new_cannot_be_saved(folde
     assert len([path for path in folder.rglob("*") if path.is_file()]) == 1
 
 
-@pytest.mark.parametrize("name", ["numerics/lanes.py", "theory/pair_moments.py", "simulate/special.py"])
+@pytest.mark.parametrize("name", ["numerics/quadrature/simd.py", "models/potentials/moments.py", "simulate/special.py"])
 def test_the_fingerprint_covers_files_that_compile_nothing_themselves(tmp_path, monkeypatch, name):
     copy = shutil.copytree(Path(replica.__file__).parent, tmp_path / "replica", ignore=lambda *_: ["__pycache__"])
     monkeypatch.setattr(cache, "__file__", str(copy / "numerics" / "cache.py"))

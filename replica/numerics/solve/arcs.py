@@ -19,6 +19,7 @@ class Node(NamedTuple):
     values: State
     derivatives: Array
     tangent: Array
+    costly: bool
     coasted: bool = False  # whether its derivatives and its tangent are only carried over from the nodes before
 
 
@@ -38,7 +39,7 @@ def differentiated(system: System, at: Evaluation, heading: Array, **how: bool) 
     state = system.decode(at.z + step)
     values = at.values | {system.main: at.values[system.main] + float(derivatives[-1] @ step)}
     values |= {name: state[name] for name in system.names}
-    return Node(at.z + step, values, derivatives, tangent / np.linalg.norm(tangent))
+    return Node(at.z + step, values, derivatives, tangent / np.linalg.norm(tangent), at.costly)
 
 
 def correct(system: System, guess: Array, near: Array, heading: Array, radius: float, **how: bool) -> Node | None:
@@ -67,7 +68,7 @@ def coast(system: System, behind: list[Node], step: float, radius: float) -> tup
             tangent /= np.linalg.norm(tangent)
             derivatives[:-1] -= np.outer(derivatives[:-1] @ tangent, tangent)
             values = at.values | {name: value for name, value in system.decode(z).items() if name in system.names}
-            return Node(z, values, derivatives, tangent, coasted=True), largest(z - guess)
+            return Node(z, values, derivatives, tangent, at.costly, coasted=True), largest(z - guess)
         if len(sizes) > 9 or largest(at.z + move - guess) > min(radius, step / 2) or not (new := system(at.z + move)):
             break
         derivatives[:-1] += np.outer(new.residual, move / (move @ move + 1e-300))
@@ -122,12 +123,15 @@ class Arc:
 
 
 def locate(
-    system: System, a: Node, b: Node, event: Callable[[Node], float], tolerance: float, **how: bool
+    system: System, a: Node, b: Node, event: Callable[[Node], float], tolerance: float, close: float = 1e-9, **how: bool
 ) -> Node | None:
-    """The node between a and b at which `event`, which changes sign there, vanishes: regula falsi, Illinois style."""
+    """The node between a and b at which `event`, which changes sign there, vanishes: regula falsi, Illinois style.
+
+    The search also ends when the two are `close`, since the event may be no more than noise there.
+    """
     at_a, at_b = event(a), event(b)
     for _ in range(40):
-        if min(abs(event(a)), abs(event(b))) < tolerance or largest(a.z - b.z) < 1e-9:
+        if min(abs(event(a)), abs(event(b))) < tolerance or largest(a.z - b.z) < close:
             return min(a, b, key=lambda node: abs(event(node)))
         arc = Arc(a, b)
         if (new := arc.node(system, at_a / (at_a - at_b), **how) or arc.node(system, 0.5, **how)) is None:

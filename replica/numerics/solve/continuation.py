@@ -184,7 +184,7 @@ class Path:
         if direction not in self._branches:
             system, events = self._systems[direction], self._events(direction)
             self._branches[direction] = Branch(
-                system, self.state, direction, events, through_folds=True, leap=True, retreat=self._retreat
+                system, self.state, direction, events, through_folds=True, leap=True, coasts=True, retreat=self._retreat
             )
         return self._branches[direction]
 

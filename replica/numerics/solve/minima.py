@@ -1,7 +1,7 @@
 """Where the main result of a system is least, among the solutions at all values of some of its parameters."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,10 +48,17 @@ def _point(system: System, z: Array, inverse: Array | None = None) -> _Point | N
     return _Point(at.z + rest, value, derivatives[-1] @ sensitivity, sensitivity, exact, derivatives)
 
 
-def descend(system: System, state: State, parameters: Sequence[str], method: Method) -> Solution | None:
+def descend(
+    system: System,
+    state: State,
+    parameters: Sequence[str],
+    method: Method,
+    until: Callable[[State], bool] = lambda state: False,
+) -> Solution | None:
     """The minimum downhill from a solution, by BFGS in a trust region. None if there is none, or the way is lost.
 
     The error includes what further descent could gain, which matters in a valley so shallow that rounding hides it.
+    The descent also stops at a state that `until` accepts.
     """
     system = system.at(state, *parameters)
     if (here := _point(system, start := system.encode(state))) is None:
@@ -64,7 +71,7 @@ def descend(system: System, state: State, parameters: Sequence[str], method: Met
 
     for _ in range(60):
         step = newton_step(here.gradient)
-        if min(radius, largest(step)) < max(_PLACE, method.tolerance):
+        if min(radius, largest(step)) < max(_PLACE, method.tolerance) or until(system.decode(here.z)):
             break
         step *= min(1.0, radius / largest(step))
         if (there := _point(system, here.z + here.sensitivity @ step, here.inverse)) is None:

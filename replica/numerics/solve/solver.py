@@ -20,6 +20,7 @@ Function = Callable[[Array], Evaluation | None]
 ROUNDING = 2e-13  # no error estimate is smaller, relative to 1 + |value|
 _NOISE = 3e-5  # a step this small that will not shrink is rounding noise; the error estimate then accounts for it
 _MAX_ITERATIONS = 200_000
+_DRIFT = 6  # Newton's method is drifting away if this many steps in a row come no closer
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,8 @@ def broyden(
 
 def newton(system: System, z: Array, steps: int = 25) -> Array | None:
     """Iterate from a rough start. A costly map first tries whether rough derivatives will do."""
-    last, rough = system(z), bool(system.map.derivative_rule)
+    last = system(z)
+    rough, sizes = bool(last and last.costly), [math.inf] * _DRIFT
     for _ in range(steps):
         if last is None:
             return None
@@ -96,6 +98,10 @@ def newton(system: System, z: Array, steps: int = 25) -> Array | None:
         inverse = None if derivatives is None else invert(derivatives[:-1])
         if inverse is not None and (root := broyden(system, last, inverse, 1e-6, 0.7)):
             return root.last.z + root.step
+        if inverse is not None and not rough:
+            sizes.append(largest(inverse @ last.residual))
+            if min(sizes[-_DRIFT:]) > 0.9 * min(sizes[:-_DRIFT]):
+                return None
         if not rough:
             last = None if inverse is None else _line_search(system, last, inverse)
         rough = False

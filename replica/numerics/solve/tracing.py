@@ -22,6 +22,8 @@ _LEAPS = 6  # corners that a branch may leap
 # unknown, and as many again for each unit of its length, but cannot save up.
 _PATIENCE = 100.0
 _NEAR_EVENT = 1e-5  # where the values of a coasted node are too rough to tell
+_LEAST_STEP = 1e-6
+_ALIGNED = 0.8  # the least cosine between the tangents of neighbours
 _MISS = 0.04  # how far the prediction of the next node should be off
 
 
@@ -45,7 +47,7 @@ class Trace:
 
     It ends at the first of its `events`. A fold of the parameter is an end too, unless `through_folds`;
     then the branch may `retreat` by so much in the parameter's coordinate.
-    With `leap`, the branch tries to go on past a corner, and that of a costly map coasts where it is smooth.
+    With `leap`, the branch tries to go on past a corner. One that `coasts` saves derivatives where they are costly.
     """
 
     def __init__(
@@ -60,12 +62,13 @@ class Trace:
         leap: bool = False,
         retreat: float = math.inf,
         max_step: float = 4.0,
+        coasts: bool = False,
     ) -> None:
         self.system, self.direction, self.events, self._through_folds = system, direction, events, through_folds
         self._miss, self._step, self._max_step, self._max_nodes = miss, 10 * miss, max_step, max_nodes
-        self._rough, self._central = bool(system.map.derivative_rule), False  # how derivatives are taken for now
-        self._leaps, self._least_step, self._retreat = _LEAPS * leap, 1e-6 if leap else 1e-3, retreat
-        self._patience, self._coasting = _PATIENCE, leap and self._rough
+        self._rough, self._central = True, False  # how derivatives are taken for now
+        self._leaps, self._retreat = _LEAPS * leap, retreat
+        self._patience, self._coasts = _PATIENCE, coasts
         self.nodes: list[Node] = []
         self.end: str | None = None
         self._reached: list[float] = []
@@ -102,15 +105,17 @@ class Trace:
         if (new := self._coast(last)) is None and last.coasted:
             self.nodes[-1] = last = self._exact(size - 1) or last._replace(coasted=False)
         new = new or self._advance(last) or self._leap(last)
-        if new and self._rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
-            self._rough, last = False, node_at(self.system, last.z, last.tangent) or last
-            self.nodes[-1], new = last, node_at(self.system, new.z, new.tangent) or new
+        new = None if new and self._doubles_back(new) else new
+        rough = new and self._rough and (new.costly or last.costly)
+        if new and rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
+            self.nodes[-1] = last = node_at(self.system, last.z, last.tangent) or last
+            new = node_at(self.system, new.z, new.tangent) or new
+            self._rough = new.tangent[-1] * last.tangent[-1] < 0
         noise = 1e-2 if new and self._through_folds and self._stop(new.values) else 1e-5
         if new and new.tangent[-1] * last.tangent[-1] < 0 and abs(last.tangent[-1] - new.tangent[-1]) > noise:
-            costly = bool(self.system.map.derivative_rule)  # the parameter's error is the square of the tangent's
-            fold = locate(
-                self.system, last, new, lambda node: node.tangent[-1], 1e-4 if costly else 1e-7, central=not costly
-            )
+            # The parameter's error is the square of the tangent's.
+            accuracy = (1e-3, 1e-2) if new.costly else (1e-7, 1e-9)
+            fold = locate(self.system, last, new, lambda node: node.tangent[-1], *accuracy, central=not new.costly)
             if fold is None and (beyond := self._leap(last)):  # no fold, but a tangent that a corner has spoilt
                 new = beyond
             else:
@@ -124,6 +129,13 @@ class Trace:
         if (self.end == LOST and new is None) or (not self.end and self._patience < 0):
             self.end = None if self._refine() else LOST
         return len(self.nodes) > size or self._grow()
+
+    def _doubles_back(self, new: Node) -> bool:
+        """Whether rounding has turned a tangent round, so that the way back would pass for the far side of a fold."""
+        before = next((node for node in reversed(self.nodes) if largest(node.z - new.z) > self._miss), None)
+        if before is None:
+            return False
+        return bool(new.tangent @ before.tangent < -_ALIGNED)
 
     def _refine(self) -> bool:
         """Go on with a finer rule, if the error of this one may be what hides the way."""
@@ -142,14 +154,14 @@ class Trace:
 
     def _coast(self, last: Node) -> Node | None:
         """The next node of a costly map without new derivatives, where the curve is smooth and nothing happens."""
-        if not self._coasting or self._central or len(self.nodes) < 2 or self._step < 3 * self._miss:
+        if not (self._coasts and last.costly) or self._central or len(self.nodes) < 2 or self._step < 3 * self._miss:
             return None
         if any(abs(event.function(last.values)) < _NEAR_EVENT for event in self.events):
             return None
         new, miss = coast(self.system, self.nodes[-3:], self._step, 8 * self._miss)
         if (
             new is None
-            or new.tangent @ last.tangent < 0.8
+            or new.tangent @ last.tangent < _ALIGNED
             or new.tangent[-1] * last.tangent[-1] <= 0
             or self._stop(new.values)
         ):
@@ -160,15 +172,9 @@ class Trace:
     def _exact(self, i: int) -> Node | None:
         """Node i, with derivatives of its own."""
         if (node := self.nodes[i]).coasted and i not in self._exacts:
-            found = correct(
-                self.system,
-                node.z,
-                node.derivatives,
-                node.tangent,
-                4 * self._miss,
-                rough=bool(self.system.map.derivative_rule),
-            )
-            self._exacts[i] = found or node_at(self.system, node.z, node.tangent)
+            found = correct(self.system, node.z, node.derivatives, node.tangent, 4 * self._miss, rough=True)
+            aligned = found and found.tangent @ node.tangent > _ALIGNED
+            self._exacts[i] = found if aligned else node_at(self.system, (found or node).z, node.tangent)
         return self._exacts[i] if node.coasted else node
 
     def _ends(self, i: int) -> tuple[Node, Node]:
@@ -189,19 +195,21 @@ class Trace:
             )
         stumbled = False
         while True:
-            if not self._central and self._step < self._miss * (2 if self._rough and stumbled else 0.5):
+            rough = self._rough and last.costly
+            if not self._central and self._step < self._miss * (2 if rough and stumbled else 0.5):
                 # The derivatives may be to blame: from rough ones to forward differences, and from those to central.
-                self._rough, self._central, self._step = False, not self._rough, 4 * self._miss
+                self._rough, self._central, self._step = False, not rough, 4 * self._miss
                 last = node_at(self.system, last.z, last.tangent, central=self._central) or last
                 bend, drift = 0 * bend, 0 * drift
-            if (step := self._step) <= self._least_step:
+            if (step := self._step) <= _LEAST_STEP:
                 return None
             guess, near = last.z + step * (last.tangent + step * bend), last.derivatives + step / 2 * drift
             radius = min(8 * self._miss, step / 2)
             new = correct(self.system, guess, near, last.tangent, radius, rough=self._rough, central=self._central)
-            if new and new.tangent @ last.tangent > 0.8:
+            if new and new.tangent @ last.tangent > _ALIGNED:
                 self._resize(step, largest(new.z - guess))
-                self._central &= self._step < 10 * self._miss
+                if self._step > 10 * self._miss:  # past the hard stretch
+                    self._rough, self._central = not (self._central or self.system.finer), False
                 return new
             self._step, stumbled = step / 2.5, True
 

@@ -32,7 +32,6 @@ from replica.models.potentials.paired_patterns import Likelihood, pattern_moment
 from replica.models.potentials.patterns import PatternPotential
 from replica.models.priors import Coupling, Outermost
 from replica.numerics import Array
-from replica.numerics.quadrature.rules import ROUGH_RULE
 from replica.numerics.solve.outcomes import State, finite, positive
 from replica.numerics.solve.roots import rising_root
 from replica.numerics.solve.system import Scale, System, real
@@ -69,7 +68,7 @@ class FranzParisiAction:
     """
 
     main = "local_entropy"
-    derivative_rule = ROUGH_RULE
+    costly_from = 0.0  # since it has many unknowns
     multipliers: tuple[str, ...] = ("gamma", "stiffness", "reference_stiffness")
 
     def __init__(

@@ -45,7 +45,7 @@ class ParisiAction:
     """
 
     jammed = False
-    derivative_rule = 0
+    costly_from = 12.0
     multipliers: tuple[str, ...] = ("gamma", "held_dq_hat", "stiffness")
 
     def __init__(

@@ -15,6 +15,7 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
+from replica.models.model import Model
 from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.minima import descend
 from replica.numerics.solve.outcomes import SearchFailed, Solution, State
@@ -33,6 +34,11 @@ SPACING = 0.7  # the longest step of a scan, in ln V
 TIGHT = 1e-4  # a V below this share of the square of the finest scale of the model is in the asymptotic range
 
 load = itemgetter("alpha")
+
+
+def narrowest(model: Model, m: float) -> float:
+    """About the least V at which m replicas have a valley of α, under a hard constraint."""
+    return model.finest**2 / (30 * m**2)
 
 
 def at_held_v(action: ParisiAction, state: State, **conditions: str) -> System:
@@ -110,16 +116,12 @@ class Clusters:
         return self.equilibrium if self.model.hard else self.equilibrium.at_beta(beta)
 
     def guesses(self, m: float) -> Iterator[State]:
-        """Of m replicas for a grid of V. The narrowest valleys are at about V = finest²/30m².
-
-        They are at α = 0; and where a rival state takes over, also at its capacity.
-        """
-        model, one = self.model, self.merged(m)
-        narrowest = model.finest**2 / (30 * m**2)
-        for power in range(math.ceil(math.log(0.8 * model.prior.variance / narrowest, 3))):
-            yield self._guess(one.first, narrowest * 3**power, m)
+        """Of m replicas for a grid of V: at α = 0; and where a rival state takes over, also at its capacity."""
+        model, one, least = self.model, self.merged(m), narrowest(self.model, m)
+        for power in range(math.ceil(math.log(0.8 * model.prior.variance / least, 3))):
+            yield self._guess(one.first, least * 3**power, m)
         if model.rugged and one.rivals and (full := one.crossing("entropy")):
-            yield self._guess(full, min(narrowest, full["V"] / m**2), m)
+            yield self._guess(full, min(least, full["V"] / m**2), m)
 
     def _guess(self, one: State, V: float, m: float) -> State:
         """Of m replicas that differ by V from the state of `one` alone."""

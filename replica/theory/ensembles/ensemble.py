@@ -109,4 +109,4 @@ class Ensemble(ABC):
     def route_branch(self, start: Solution, parameter: str, events: list[Event]) -> Branch:
         way = 1 if getattr(self, parameter) > start.state[parameter] else -1
         system = start.map.system(start.state, parameter)
-        return Branch(system, start.state, way, events, through_folds=True, leap=True, retreat=_RETREAT)
+        return Branch(system, start.state, way, events, through_folds=True, leap=True, coasts=True, retreat=_RETREAT)

@@ -178,10 +178,12 @@ class Profile(Ensemble):
         )
         return Event(JAMMED, lambda x: x["V"] - max(least, 1e-3 * x["distance"]), words, unknown="V")
 
+    def nears(self, limit: Remark) -> Event:
+        return Event(limit.reason, lambda x: self.deficit(x, limit == PLATEAU) - self.method.tolerance / 2)
+
     def events(self, inwards: bool, repelled: bool = False) -> list[Event]:
         """What ends a branch. `inwards` is towards the distance between unrelated solutions."""
-        model, near, limit = self.model, self.method.tolerance / 2, PLATEAU if inwards else BOUND
-        events = [self.jams, Event(limit.reason, lambda x: self.deficit(x, inwards) - near)]
+        model, events = self.model, [self.jams, self.nears(PLATEAU if inwards else BOUND)]
         if model.biased and not model.hard:
             events.insert(
                 0,
@@ -343,13 +345,16 @@ class Profile(Ensemble):
             return values[exponent] / values["cap"] ** 2
 
         events = [Event("lifted", lambda x: left(x) - tolerance / 5), *self.events(inwards=False)]
+        events.append(self.nears(PLATEAU))
         branch = Branch(
-            system.at(start.state, "cap"), start.state, +1, events, through_folds=True, miss=0.08, max_nodes=50
+            system.at(start.state, "cap"), start.state, +1, events, through_folds=True, miss=0.08, max_nodes=50, coasts=True
         )
         nodes = branch.nodes
         for node in branch:
             if node.values[exponent] > 1e5 and len(nodes) > 3 and abs(node.z[-1] - nodes[-4].z[-1]) < 0.3:
                 break  # it crawls
+        if inwards := branch.end == PLATEAU.reason:
+            return self.plateau(self.deficit(nodes[-1].values, inwards))
         if branch.end == BOUND.reason:
             return self.at_bound(self.deficit(nodes[-1].values))
         states = [branch.state(node) for node in nodes if left(node.values) < 1e-5]

@@ -124,7 +124,8 @@ class SolutionReference(Profile):
     def _weak_coupling(self) -> float:
         """The γ at which the reference starts to matter. Close to an instability, a small one already does."""
         scale = min(max(self.typical.values["replicon"] / 0.4, 0.02), 1.0) ** 2
-        return scale / math.sqrt(self.typical.values["V"] * self.reference.values["V"])
+        spread = math.sqrt(self.typical.values["V"] * self.reference.values["V"])
+        return scale / max(spread, self.model.prior.step**2 / 10)  # a weight that is all but frozen moves by a step
 
     def _at_gamma(self, state: State, auto: bool) -> System:
         return self.action(0, auto).system(state).exchange("gamma", "distance")
@@ -149,7 +150,7 @@ class SolutionReference(Profile):
         if self.typical.values["replicon"] < 0 and "distance" in system.pairs:
             # Unstable solutions fall into a cluster as y grows, however weak the coupling, and never come back.
             events.append(Event(LOST, lambda x: x["V"] - self.typical.values["V"] / 2))
-        return Branch(system.at(state, "y"), state, +1, events, miss=0.12, max_nodes=120)
+        return Branch(system.at(state, "y"), state, +1, events, miss=0.12, max_nodes=120, coasts=True)
 
     def _reweighted(self, branch: Branch) -> State | None:
         """A good start at the wanted y, on a `_reweighting` branch."""

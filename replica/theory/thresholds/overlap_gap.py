@@ -6,12 +6,13 @@ from operator import attrgetter, itemgetter
 
 import numpy as np
 
+from replica.numerics.solve.minima import descend
 from replica.numerics.solve.outcomes import Ended, Solution, State
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import RSBSolution
-from replica.theory.ensembles.clusters import COMPLEXITY, Clusters, Held, at_held_v, at_zero_entropy, load
+from replica.theory.ensembles.clusters import COMPLEXITY, Clusters, Held, at_held_v, at_zero_entropy, load, narrowest
 from replica.theory.ensembles.equilibrium import ENDLESS, Equilibrium
 from replica.theory.ensembles.survey import Survey, unpulled
 from replica.theory.status import Outcome, Remark, Result
@@ -128,7 +129,7 @@ class OverlapGap:
             rungs += (rung := self._valleys(y))
             if rung and min(rungs, key=load) not in rung and not self.model.rugged:
                 break  # α has begun to rise with y
-        valleys += [valley for valley in rungs if not any(_leads_down(valley, other) for other in rungs)]
+        valleys += [valley for valley in rungs if not any(self._leads_down(valley, other) for other in rungs)]
         edges = [each for y, survey in zip(ladder, self.scanned, strict=False) for each in at_edges(survey, y)]
         floor = min((load(each.floor) for each in self.scanned if each.floor), default=math.inf)
         for valley in sorted(valleys, key=load) if min(map(load, valleys), default=floor) < floor else ():
@@ -143,29 +144,46 @@ class OverlapGap:
             minima.append(best)
         return minima
 
+    def _leads_down(self, valley: State, other: State) -> bool:
+        """Whether the other is the same valley on another rung of the ladder, and lower.
+
+        From one rung to the next its V falls at most as 1/y². At a finite β it first has to rise from distance 0.
+        """
+        fewer, more = sorted([valley, other], key=itemgetter("m1"))
+        nascent = fewer["V"] < narrowest(self.model, fewer["m1"]) / 10
+        neighbours = more["m1"] == _RUNG * fewer["m1"] and 0.3 / _RUNG**2 < more["V"] / fewer["V"] < _RUNG
+        return (neighbours or (nascent and more is other)) and load(other) < load(valley)
+
     def _best_y(self, valley: State, edge: int = 0) -> Minimum | None:
-        """Downhill over whole y from a valley or an `edge`, in strides that halve."""
-        y = max(round(valley["m1"] / self.groups), 2)
-        if (best := self._resized(valley, y, edge)) is None:
+        """Downhill over whole y from a valley or an `edge`, in strides that halve. A real y leads the way if it can."""
+        most = math.inf if self.model.hard else _VAST / min(self.equilibrium.parameters["beta"], 1.0)
+        if (best := self._resized(valley, valley["m1"] / self.groups, edge)) is None:
             return None
-        tried, stride = {y}, max(y // 4, 1)
+        led = None
+        if self.groups == 1 and not edge and best.y == valley["m1"]:
+            system, state = self._clusters(best.y).system(best.solution.state), best.solution.state
+            led = descend(system, state, ["V", "m1"], _ROUGHLY, until=lambda x: not 2 <= x["m1"] < most)
+            best = (led and self._resized(led.state, led.state["m1"], edge)) or best
+        y = int(best.y)
+        tried, stride = {y}, 1 if led else max(y // 4, 1)
         while stride:
-            if y * min(self.equilibrium.parameters["beta"], 1.0) > _VAST and not self.model.hard:
-                self.still_falling = best
-                return best
             way = 1 if _complexity(best) > 0 else -1  # the likelier way down
             for other in (y + way * stride, y - way * stride):
                 if other >= 2 and other not in tried:
                     tried.add(other)
                     if (there := self._resized(best.solution.state, other, edge)) and there.alpha < best.alpha:
+                        if other > max(y, most):
+                            self.still_falling = there
+                            return there
                         best, y, stride = there, other, min(2 * stride, max(other // 4, 1))
                         break
             else:
                 stride //= 2
         return self._resized(best.solution.state, y, edge, self.method)
 
-    def _resized(self, state: State, y: int, edge: int, method: Method = _ROUGHLY) -> Minimum | None:
-        """The minimum over the distances that a cluster leads to as its size goes to y."""
+    def _resized(self, state: State, y: float, edge: int, method: Method = _ROUGHLY) -> Minimum | None:
+        """The minimum over the distances that a cluster leads to as its size goes to the whole y next to this."""
+        y = max(round(y), 2)
         clusters, sizes = self._clusters(y), [("m1", y * self.groups), ("m2", y)][: 1 + (self.groups > 1)]
         moved: State | None = state | {"cap": math.inf}
         for name, size in sorted(sizes, reverse=y * self.groups < state["m1"]):  # so that m_2 stays below m_1
@@ -192,13 +210,6 @@ class OverlapGap:
         exact = polish(at_held_v(free, state).extend("V", "phi", main="alpha"), state, self.method)
         same = exact and abs(load(exact.values) - minimum.alpha) < 10 * max(error, self.method.tolerance)
         return minimum._replace(deepest=RSBSolution(exact, collapsed)) if exact and same else minimum
-
-
-def _leads_down(valley: State, other: State) -> bool:
-    """Whether the other is the same valley on the next rung of the ladder, and lower. Its V falls at most as 1/y²."""
-    fewer, more = sorted([valley, other], key=itemgetter("m1"))
-    same = more["m1"] == _RUNG * fewer["m1"] and 0.3 / _RUNG**2 < more["V"] / fewer["V"] < _RUNG
-    return same and load(other) < load(valley)
 
 
 def _complexity(minimum: Minimum) -> float:
