@@ -18,7 +18,7 @@ from replica.numerics.solve.tracing import FOLD, LOST, Event
 class Tower:
     """Rule 0 is off by `flaw`, and each further rule by a thousand times less."""
 
-    main, multipliers, derivative_rule = "x", (), 0
+    main, multipliers, costly = "x", (), False
 
     def __init__(self, flaw=0.0):
         self.flaw, self.scales = flaw, {"x": POSITIVE, "p": real(1.0)}
@@ -71,7 +71,7 @@ def test_no_root_is_reported_where_there_is_none():
 class Curve:
     """x = f(p, rule), with no feedback."""
 
-    main, multipliers, derivative_rule = "x", (), 0
+    main, multipliers, costly = "x", (), False
 
     def __init__(self, f):
         self.f, self.scales = f, {"x": real(1.0), "p": real(1.0)}
@@ -131,14 +131,14 @@ def test_a_costly_map_is_followed_with_fewer_derivatives():
         def __call__(self, state, rule):
             return {f"x{i}": math.sin(state["p"] + i) + 0.3 * state[f"x{(i + 1) % 12}"] for i in range(12)}
 
-    def followed(rule):
+    def followed(costly):
         wide, start = Wide(), dict.fromkeys(Wide.scales, 0.0)
-        wide.derivative_rule, pairs = rule, {f"x{i}": f"x{i}" for i in range(12)}
+        wide.costly, pairs = costly, {f"x{i}": f"x{i}" for i in range(12)}
         start = settle(System(wide, start, pairs), start)
         system = System(wide, start, pairs, "p")
-        return Branch(system, start, +1, leap=True).solve(9.0, Method()).values["x0"], system.evaluations
+        return Branch(system, start, +1, coasts=True).solve(9.0, Method()).values["x0"], system.evaluations
 
-    (plain, many), (coasted, few) = followed(0), followed(5)
+    (plain, many), (coasted, few) = followed(False), followed(True)
     assert coasted == approx(plain, abs=1e-8) and few < 0.7 * many
 
 

@@ -10,6 +10,7 @@ pass inwards gives every average.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,8 +82,8 @@ CENTRED = np.array([[0.0], [0.0], [1.0]])
 
 def average(
     potential: Any,
-    variances: list[float],
-    exponents: list[float],
+    variances: Sequence[float],
+    exponents: Sequence[float],
     delta: float,
     rule: int,
     centres: Array = CENTRED,

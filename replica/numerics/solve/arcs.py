@@ -19,7 +19,6 @@ class Node(NamedTuple):
     values: State
     derivatives: Array
     tangent: Array
-    costly: bool
     coasted: bool = False  # whether its derivatives and its tangent are only carried over from the nodes before
 
 
@@ -39,7 +38,7 @@ def differentiated(system: System, at: Evaluation, heading: Array, **how: bool) 
     state = system.decode(at.z + step)
     values = at.values | {system.main: at.values[system.main] + float(derivatives[-1] @ step)}
     values |= {name: state[name] for name in system.names}
-    return Node(at.z + step, values, derivatives, tangent / np.linalg.norm(tangent), at.costly)
+    return Node(at.z + step, values, derivatives, tangent / np.linalg.norm(tangent))
 
 
 def correct(system: System, guess: Array, near: Array, heading: Array, radius: float, **how: bool) -> Node | None:
@@ -68,7 +67,7 @@ def coast(system: System, behind: list[Node], step: float, radius: float) -> tup
             tangent /= np.linalg.norm(tangent)
             derivatives[:-1] -= np.outer(derivatives[:-1] @ tangent, tangent)
             values = at.values | {name: value for name, value in system.decode(z).items() if name in system.names}
-            return Node(z, values, derivatives, tangent, at.costly, coasted=True), largest(z - guess)
+            return Node(z, values, derivatives, tangent, coasted=True), largest(z - guess)
         if len(sizes) > 9 or largest(at.z + move - guess) > min(radius, step / 2) or not (new := system(at.z + move)):
             break
         derivatives[:-1] += np.outer(new.residual, move / (move @ move + 1e-300))

@@ -14,23 +14,22 @@ _TERMS = 15_000  # of a vectorised sum, that cost as much as the unit
 LAYING = 30  # such terms that it costs to lay out one node
 SAMPLING = 4  # points of a potential that it costs to sample one, with its distance from a singularity
 
-_account: ContextVar[list[float]] = ContextVar("terms spent, and their limit")
-_UNLIMITED = [0.0, math.inf]
+_left: ContextVar[list[float]] = ContextVar("terms left")
+_UNLIMITED = [math.inf]
 
 
 @contextmanager
 def budget(evaluations: float) -> Iterator[None]:
-    token = _account.set([0.0, evaluations * _TERMS])
+    token = _left.set([evaluations * _TERMS])
     try:
         yield
     finally:
-        _account.reset(token)
+        _left.reset(token)
 
 
-def spend(terms: float = _TERMS) -> float:
-    """By default, the unit. Returns the units spent so far."""
-    account = _account.get(_UNLIMITED)
-    account[0] += terms
-    if account[0] > account[1]:
+def spend(terms: float = _TERMS) -> None:
+    """By default, the unit."""
+    left = _left.get(_UNLIMITED)
+    left[0] -= terms
+    if left[0] < 0:
         raise SearchFailed("budget", "the search used up its budget; a larger effort may find the point")
-    return account[0] / _TERMS

@@ -89,8 +89,7 @@ def broyden(
 
 def newton(system: System, z: Array, steps: int = 25) -> Array | None:
     """Iterate from a rough start. A costly map first tries whether rough derivatives will do."""
-    last = system(z)
-    rough, sizes = bool(last and last.costly), [math.inf] * _DRIFT
+    last, rough, sizes = system(z), system.map.costly, [math.inf] * _DRIFT
     for _ in range(steps):
         if last is None:
             return None
@@ -98,13 +97,13 @@ def newton(system: System, z: Array, steps: int = 25) -> Array | None:
         inverse = None if derivatives is None else invert(derivatives[:-1])
         if inverse is not None and (root := broyden(system, last, inverse, 1e-6, 0.7)):
             return root.last.z + root.step
-        if inverse is not None and not rough:
-            sizes.append(largest(inverse @ last.residual))
-            if min(sizes[-_DRIFT:]) > 0.9 * min(sizes[:-_DRIFT]):
-                return None
-        if not rough:
-            last = None if inverse is None else _line_search(system, last, inverse)
-        rough = False
+        if rough:
+            rough = False
+            continue
+        sizes.append(math.inf if inverse is None else largest(inverse @ last.residual))
+        if inverse is None or min(sizes[-_DRIFT:]) > 0.9 * min(sizes[:-_DRIFT]):
+            return None
+        last = _line_search(system, last, inverse)
     return None
 
 

@@ -47,7 +47,7 @@ class Map(Protocol):
 
     main: str  # the result whose error is estimated
     scales: dict[str, Scale]
-    costly_from: float  # the work of an evaluation from which on rough derivatives are worth a try
+    costly: bool  # whether it pays to take derivatives seldom, and by a rough rule
     multipliers: tuple[str, ...]  # the unknowns that plain iteration solves for within each step
 
     def __call__(self, state: State, rule: int) -> State: ...
@@ -65,7 +65,6 @@ class Evaluation(NamedTuple):
     z: Array
     residual: Array
     values: State  # the state, and all else that the map returned
-    costly: bool = False
 
 
 class System:
@@ -114,7 +113,7 @@ class System:
     def __call__(self, z: Array, rule: int = 0) -> Evaluation | None:
         """The residual at z, or None outside the domain of the map."""
         self.evaluations += 1
-        before = spend()
+        spend()
         try:
             state = self.decode(z)
             found = self.map(state, rule + self.finer * (rule != ROUGH_RULE))
@@ -130,7 +129,7 @@ class System:
         values = state | found
         for name in self.names:
             values[name] = state[name]
-        return Evaluation(z, np.array(residual), values, spend(0) - before >= self.map.costly_from)
+        return Evaluation(z, np.array(residual), values)
 
     def start(self, state: State) -> Evaluation | None:
         """The residual at a state, or None outside the domain of the coordinates or of the map."""
@@ -141,7 +140,7 @@ class System:
 
     def derivatives(self, at: Evaluation, central: bool = False, rough: bool = False) -> Array | None:
         """The Jacobian of the residual by differences, and as a last row the gradient of the main result."""
-        rule = ROUGH_RULE if rough and at.costly else 0
+        rule = ROUGH_RULE if rough else 0
         step, middle = (1e-4, self(at.z, rule)) if rule else (1e-5, at)
         if middle is None:
             return None

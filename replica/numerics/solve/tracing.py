@@ -66,9 +66,10 @@ class Trace:
     ) -> None:
         self.system, self.direction, self.events, self._through_folds = system, direction, events, through_folds
         self._miss, self._step, self._max_step, self._max_nodes = miss, 10 * miss, max_step, max_nodes
-        self._rough, self._central = True, False  # how derivatives are taken for now
+        self._costly = system.map.costly
+        self._rough, self._central = self._costly, False  # how derivatives are taken for now
         self._leaps, self._retreat = _LEAPS * leap, retreat
-        self._patience, self._coasts = _PATIENCE, coasts
+        self._patience, self._coasts = _PATIENCE, coasts and self._costly
         self.nodes: list[Node] = []
         self.end: str | None = None
         self._reached: list[float] = []
@@ -106,16 +107,15 @@ class Trace:
             self.nodes[-1] = last = self._exact(size - 1) or last._replace(coasted=False)
         new = new or self._advance(last) or self._leap(last)
         new = None if new and self._doubles_back(new) else new
-        rough = new and self._rough and (new.costly or last.costly)
-        if new and rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
+        if new and self._rough and new.tangent[-1] * last.tangent[-1] < 0:  # a fold, or the rough derivatives' error
             self.nodes[-1] = last = node_at(self.system, last.z, last.tangent) or last
             new = node_at(self.system, new.z, new.tangent) or new
             self._rough = new.tangent[-1] * last.tangent[-1] < 0
         noise = 1e-2 if new and self._through_folds and self._stop(new.values) else 1e-5
         if new and new.tangent[-1] * last.tangent[-1] < 0 and abs(last.tangent[-1] - new.tangent[-1]) > noise:
             # The parameter's error is the square of the tangent's.
-            accuracy = (1e-3, 1e-2) if new.costly else (1e-7, 1e-9)
-            fold = locate(self.system, last, new, lambda node: node.tangent[-1], *accuracy, central=not new.costly)
+            accuracy = (1e-3, 1e-2) if self._costly else (1e-7, 1e-9)
+            fold = locate(self.system, last, new, lambda node: node.tangent[-1], *accuracy, central=not self._costly)
             if fold is None and (beyond := self._leap(last)):  # no fold, but a tangent that a corner has spoilt
                 new = beyond
             else:
@@ -154,7 +154,7 @@ class Trace:
 
     def _coast(self, last: Node) -> Node | None:
         """The next node of a costly map without new derivatives, where the curve is smooth and nothing happens."""
-        if not (self._coasts and last.costly) or self._central or len(self.nodes) < 2 or self._step < 3 * self._miss:
+        if not self._coasts or self._central or len(self.nodes) < 2 or self._step < 3 * self._miss:
             return None
         if any(abs(event.function(last.values)) < _NEAR_EVENT for event in self.events):
             return None
@@ -172,7 +172,7 @@ class Trace:
     def _exact(self, i: int) -> Node | None:
         """Node i, with derivatives of its own."""
         if (node := self.nodes[i]).coasted and i not in self._exacts:
-            found = correct(self.system, node.z, node.derivatives, node.tangent, 4 * self._miss, rough=True)
+            found = correct(self.system, node.z, node.derivatives, node.tangent, 4 * self._miss, rough=self._costly)
             aligned = found and found.tangent @ node.tangent > _ALIGNED
             self._exacts[i] = found if aligned else node_at(self.system, (found or node).z, node.tangent)
         return self._exacts[i] if node.coasted else node
@@ -195,10 +195,9 @@ class Trace:
             )
         stumbled = False
         while True:
-            rough = self._rough and last.costly
-            if not self._central and self._step < self._miss * (2 if rough and stumbled else 0.5):
+            if not self._central and self._step < self._miss * (2 if self._rough and stumbled else 0.5):
                 # The derivatives may be to blame: from rough ones to forward differences, and from those to central.
-                self._rough, self._central, self._step = False, not rough, 4 * self._miss
+                self._rough, self._central, self._step = False, not self._rough, 4 * self._miss
                 last = node_at(self.system, last.z, last.tangent, central=self._central) or last
                 bend, drift = 0 * bend, 0 * drift
             if (step := self._step) <= _LEAST_STEP:
@@ -209,7 +208,7 @@ class Trace:
             if new and new.tangent @ last.tangent > _ALIGNED:
                 self._resize(step, largest(new.z - guess))
                 if self._step > 10 * self._miss:  # past the hard stretch
-                    self._rough, self._central = not (self._central or self.system.finer), False
+                    self._rough, self._central = self._costly and not (self._central or self.system.finer), False
                 return new
             self._step, stumbled = step / 2.5, True
 

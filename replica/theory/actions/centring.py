@@ -32,7 +32,7 @@ def centring_exponent(model: Model, state: State, q: float) -> float:
 class _Ceiling:
     """The map of V and γ. It also gives m_1, the `loss` that goes with it, and a bound on the `doubt` about that."""
 
-    main, costly_from = "local_entropy", math.inf
+    main, costly = "local_entropy", False
     multipliers: tuple[str, ...] = ("gamma",)
 
     def __init__(self, model: Model, gamma: float) -> None:

@@ -68,7 +68,7 @@ class FranzParisiAction:
     """
 
     main = "local_entropy"
-    costly_from = 0.0  # since it has many unknowns
+    costly = True
     multipliers: tuple[str, ...] = ("gamma", "stiffness", "reference_stiffness")
 
     def __init__(

@@ -19,8 +19,8 @@ that cancel at a fixed point. `verify.parisi` has the same equations in their pl
 """
 
 import math
-from collections.abc import Callable
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
 
 from replica.models.model import Model
@@ -45,7 +45,7 @@ class ParisiAction:
     """
 
     jammed = False
-    costly_from = 12.0
+    costly = False
     multipliers: tuple[str, ...] = ("gamma", "held_dq_hat", "stiffness")
 
     def __init__(
@@ -76,6 +76,7 @@ class ParisiAction:
         self.reported = ["delta"] * infinite + model.reported
         # The last dq around one reference can be 1e-37, so the unknown is y dq/V, which tends to δ/V.
         self.scaled_last = self.referenced and not infinite and depth > 1
+        self._cached = lru_cache(16)(self._energetic)  # a step in α, in the distance or in a multiplier leaves it
 
     @cached_property
     def pairs(self) -> dict[str, str]:
@@ -112,7 +113,8 @@ class ParisiAction:
             dq.append(V * max(state["delta_over_V"], 0.0) / m[k])
 
         # From the overlaps to their conjugates. The field and the stiffness are unknowns in units of 1/(1 + m_1).
-        E, bias_force = self.energetic(state, outer, dq, m, positive(V), delta, rule)
+        numbers = (state["margin"], state["beta"], state["bias"], state.get("norm"))
+        E, bias_force = self._cached(numbers, outer, tuple(dq), tuple(m), positive(V), delta, rule)
         finite(E.value)
         dq_hat, delta_hat, found = [alpha * each for each in E.dq], alpha * E.excess, {}
         dq_hat[0] *= not self.zero_q0
@@ -194,8 +196,11 @@ class ParisiAction:
         """The dq^, with those that hold a distance taken from the state and not from the patterns."""
         return [*dq_hat[:-1], state["held_dq_hat"]]
 
+    def _energetic(self, numbers: tuple[float, ...], *overlaps: Any) -> tuple[Averages, float]:
+        return self.energetic(dict(zip(("margin", "beta", "bias", "norm"), numbers, strict=True)), *overlaps)
+
     def energetic(
-        self, state: State, outer: Outermost, dq: list[float], m: list[float], V: float, delta: float, rule: int
+        self, state: State, outer: Outermost, dq: Sequence[float], m: Sequence[float], V: float, delta: float, rule: int
     ) -> tuple[Averages, float]:
         """The averages of G_E, over the classes of patterns, and its derivative by the bias."""
         model, parts, force = self.model, [], 0.0

@@ -347,7 +347,14 @@ class Profile(Ensemble):
         events = [Event("lifted", lambda x: left(x) - tolerance / 5), *self.events(inwards=False)]
         events.append(self.nears(PLATEAU))
         branch = Branch(
-            system.at(start.state, "cap"), start.state, +1, events, through_folds=True, miss=0.08, max_nodes=50, coasts=True
+            system.at(start.state, "cap"),
+            start.state,
+            +1,
+            events,
+            through_folds=True,
+            miss=0.08,
+            max_nodes=50,
+            coasts=True,
         )
         nodes = branch.nodes
         for node in branch:

@@ -85,7 +85,7 @@ class StochasticAction(ParisiAction):
         self.scales |= {"norm": below(1.0), "beta": POSITIVE}
 
     def energetic(
-        self, state: State, outer: Outermost, dq: list[float], m: list[float], V: float, delta: float, rule: int
+        self, state: State, outer: Outermost, dq: Sequence[float], m: Sequence[float], V: float, delta: float, rule: int
     ) -> tuple[Averages, float]:
         beta, noise = state["beta"], 1 - state["norm"]
         E, force = self._synapses.energetic(state | {"beta": 1.0}, outer, [*dq, V], [0.0, beta], noise, 0.0, rule)
