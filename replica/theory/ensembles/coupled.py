@@ -19,7 +19,7 @@ from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solut
 from replica.numerics.solve.routes import first
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import POSITIVE
-from replica.numerics.solve.tracing import Event
+from replica.numerics.solve.tracing import LOST, Event
 from replica.theory.actions.centring import CENTRING_LOAD
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import RSBSolution, add_rsb_step, first_step
@@ -61,9 +61,7 @@ class Coupled(Profile):
         if direction > 0:
             return [Event(PLATEAU.reason, lambda x: 1 - 2 * x["distance"] / self.typical.values["V"] - 1e-6)]
         slack = Event(GAP, lambda x: x["held_dq_hat"] * x["V"] - 1e-9, "where the pull vanishes", unknown="held_dq_hat")
-        blurred = Event(
-            BOUND.reason, lambda x: self.deficit(x) - min(_BLUR * x["delta_over_V"], self.method.enough / 2)
-        )
+        blurred = Event(LOST, lambda x: self.deficit(x) - _BLUR * x["delta_over_V"])  # rounding hides the deficit
         return [slack, blurred] * self.infinite + self.events(inwards=False)
 
     # Where the paths start.
@@ -204,7 +202,7 @@ class Coupled(Profile):
             | errors(values["R"], values["Q"], values["bias"])
         )
         found |= errors(values["R"], values["Q"] - values["V"] * (1 - 1 / self.y), values["bias"], "centre_")
-        error = max(deepest.solution.error, min(_BLUR * values["delta_over_V"], 2e-9) * self.infinite)
+        error = max(deepest.solution.error, _BLUR * values["delta_over_V"] * self.infinite)
         deepest = deepest._replace(solution=deepest.solution._replace(error=error))
         counted = self.model.prior.countable and not (self.infinite and deepest.steps)
         zeros = Remark("metastable", "metastable: replicas around weights that are all 0 dominate")

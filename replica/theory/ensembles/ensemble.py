@@ -18,7 +18,7 @@ from replica.theory.status import Outcome, Row
 
 BUDGET = 400_000  # evaluations of the simplest map for one point, at an effort of 1
 _ORDINARY = 11  # values in an alphabet. A larger one has a larger budget
-_RETREAT = 0.3  # how far a route may fold back
+ROUTE_RETREAT = 0.3  # how far a route may fold back
 
 Found = Solution | Outcome
 Member = TypeVar("Member", bound=Callable[..., Any])
@@ -109,4 +109,6 @@ class Ensemble(ABC):
     def route_branch(self, start: Solution, parameter: str, events: list[Event]) -> Branch:
         way = 1 if getattr(self, parameter) > start.state[parameter] else -1
         system = start.map.system(start.state, parameter)
-        return Branch(system, start.state, way, events, through_folds=True, leap=True, coasts=True, retreat=_RETREAT)
+        return Branch(
+            system, start.state, way, events, through_folds=True, leap=True, coasts=True, retreat=ROUTE_RETREAT
+        )

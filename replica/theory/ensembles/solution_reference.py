@@ -24,7 +24,7 @@ from replica.numerics.solve.tracing import FOLD, LOST, Event
 from replica.theory.actions.chart import Chart, Overlaps
 from replica.theory.actions.franz_parisi import FranzParisiAction
 from replica.theory.ensembles.clusters import MEMBER
-from replica.theory.ensembles.ensemble import Found, once
+from replica.theory.ensembles.ensemble import ROUTE_RETREAT, Found, once
 from replica.theory.ensembles.equilibrium import BIAS, MAJORITY, Equilibrium, Typical
 from replica.theory.ensembles.gaps import Gap
 from replica.theory.ensembles.profile import CAPPED, GAP, LOOK_AHEAD, LOWER_CAP, SMALLER_LOAD, STIFF, Profile
@@ -135,8 +135,8 @@ class SolutionReference(Profile):
         system = self._at_gamma(guess := self._guess(gamma), False)
         return settle(system, guess, sweeps=0, persist=False) or settle(system, guess, sweeps=10, persist=persist)
 
-    def _reweighting(self, system: System, state: State) -> Branch:
-        """The branch in y from a state at y = 0."""
+    def _reweighting(self, system: System, state: State, retreat: float = 0.0) -> Branch:
+        """The branch in y from a state at y = 0. A fold is certain only once the branch has made a `retreat`."""
         model = self.references.model
         events = [
             Event(
@@ -150,7 +150,8 @@ class SolutionReference(Profile):
         if self.typical.values["replicon"] < 0 and "distance" in system.pairs:
             # Unstable solutions fall into a cluster as y grows, however weak the coupling, and never come back.
             events.append(Event(LOST, lambda x: x["V"] - self.typical.values["V"] / 2))
-        return Branch(system.at(state, "y"), state, +1, events, miss=0.12, max_nodes=120, coasts=True)
+        system, back = system.at(state, "y"), retreat or math.inf
+        return Branch(system, state, +1, events, retreat > 0, miss=0.12, max_nodes=120, retreat=back, coasts=True)
 
     def _reweighted(self, branch: Branch) -> State | None:
         """A good start at the wanted y, on a `_reweighting` branch."""
@@ -303,7 +304,7 @@ class SolutionReference(Profile):
             return super().continued(start, parameter, origin)
         if not isinstance(start, Solution):
             return None
-        branch = self._reweighting(self.action(0, False).system(start.state), start.state)
+        branch = self._reweighting(self.action(0, False).system(start.state), start.state, ROUTE_RETREAT)
         if (state := self._reweighted(branch)) is None:
             return ending if isinstance(ending := branch.ending(self.fixed or math.inf), Ended) else None
         system = self.action(0, self.auto).system(state)
