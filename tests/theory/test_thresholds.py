@@ -226,3 +226,16 @@ def test_where_zeros_hide_the_bottom_of_a_valley_the_least_load_is_at_their_edge
     ).itertuples()
     assert line.reason == "zeros" and there.free_entropy == approx(0, abs=1e-8)
     assert tighter.free_entropy < 0 < wider.free_entropy and "all 0" in tighter.note and "all 0" not in wider.note
+
+
+def test_a_valley_between_two_points_of_the_scan_shows_in_their_slopes():
+    model = Perceptron(range(-2, 3), -0.2405, AUDIT["window"](3.66))
+    line = one("overlap-gap", model, y=9)
+    around = replica.coupled(model, alpha=line.alpha, y=9, distance=line.distance * np.array([0.8, 0.95, 1, 1.05]))
+    assert around.free_entropy.idxmin() == 2 and around.free_entropy[2] == approx(0, abs=1e-8)
+
+
+def test_a_minimum_on_a_sheet_that_does_not_dominate_is_no_threshold():
+    model = Perceptron(np.linspace(-1, 1, 4).tolist(), -0.041, input_level=0.2, output_level=0.446, teacher=True)
+    line = one("overlap-gap", model, y=48)
+    assert (line.status, line.reason) == ("failed", "rival")

@@ -38,6 +38,7 @@ class Coupled(Profile):
         super().__post_init__()
         self.action = ParisiAction(self.model, int(not self.infinite), "pull", self.infinite)
         self.centring = self.infinite and self.model.mirrored and self.model.centred
+        self.may_fold = not self.infinite and len(self.model.prior.values) > 2
         self.routes = (LARGER_LOAD,) * self.infinite + (SMALLER_LOAD,)
 
     def distances(self) -> list[float]:
@@ -150,8 +151,8 @@ class Coupled(Profile):
             return NO_START
         if not (branch := path.towards(distance)).reaches(distance):
             return self.ended(branch, distance, inwards=False)
-        may_fold = branch.direction < 0 and not self.infinite and len(self.model.prior.values) > 2
-        return branch.dominant(distance, self.method, LOOK_AHEAD * may_fold, itemgetter("phi")) or NotConverged()
+        margin = LOOK_AHEAD * (branch.direction < 0 and self.may_fold)
+        return branch.dominant(distance, self.method, margin, itemgetter("phi")) or NotConverged()
 
     def _centring(self, distance: float) -> Found:
         """A polarised centre, where there is one, lies below the ceiling. Otherwise q_0 = 0, and δ may be infinite."""

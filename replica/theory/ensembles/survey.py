@@ -15,6 +15,7 @@ from replica.theory.ensembles.equilibrium import Equilibrium
 
 _KEPT = ("phi", "Q", "dq_hat1", "complexity1")  # what a point of a curve keeps beside its state
 _FLAT = 1e-10  # a change of α by this share of itself may be rounding
+_LEVEL = 1e-4  # and so may this slope of α, along a tangent
 _MANY = 16  # a second scan starts with this many times the replicas of the first
 
 
@@ -93,10 +94,13 @@ class Survey:
         """The curve from a point to one of its ends, and the α at which it is lost, if it counts there."""
         clusters, farthest = self.clusters, 0.0
         branch, values = clusters.along(state, direction), clusters.action(state, 0)
+        at = branch.system.names.index("alpha")
         points = [state | {name: values[name] for name in _KEPT}]
+        points[0]["slope"] = direction * branch.nodes[0].tangent[at] if branch.nodes else 0.0
         tight = TIGHT * self.model.finest**2 * (1 if isinstance(clusters.m, str) else 100 / clusters.m**2)
         for node in islice(branch, 1, None):
             point = branch.state(node) | {name: node.values[name] for name in _KEPT}
+            point["slope"] = direction * node.tangent[at]
             if self.model.learns and not clusters.stable(point, node.values):
                 return points, math.inf  # past the spinodal, on the way to the teacher
             points.append(point)
@@ -154,13 +158,17 @@ def unpulled(equilibrium: Equilibrium) -> Survey:
 
 
 def _dips(curve: list[State]) -> Iterator[State]:
-    """The points at which α has a minimum that is deeper than rounding."""
-    low, high = None, -math.inf
+    """The points next to which α has a minimum that is deeper than rounding: by its values, or else by its slopes."""
+    low, high, seen = None, -math.inf, []
     for point in curve:
         if low and load(point) > load(low) * (1 + _FLAT):
-            yield low
+            seen.append(low)
             low, high = None, load(point)
         elif load(point) < (load(low) if low else high * (1 - _FLAT)):
             low = point
         elif not low:
             high = max(high, load(point))
+    yield from seen
+    for a, b in pairwise(curve):
+        if a["slope"] < -_LEVEL and b["slope"] > _LEVEL and a not in seen and b not in seen:
+            yield min(a, b, key=load)

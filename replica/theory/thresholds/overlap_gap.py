@@ -7,13 +7,15 @@ from operator import attrgetter, itemgetter
 import numpy as np
 
 from replica.numerics.solve.minima import descend
-from replica.numerics.solve.outcomes import Ended, Solution, State
+from replica.numerics.solve.outcomes import Ended, SearchFailed, Solution, State
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import RSBSolution
 from replica.theory.ensembles.clusters import COMPLEXITY, Clusters, Held, at_held_v, at_zero_entropy, load, narrowest
+from replica.theory.ensembles.coupled import Coupled
 from replica.theory.ensembles.equilibrium import ENDLESS, Equilibrium
+from replica.theory.ensembles.rivals import RIVAL
 from replica.theory.ensembles.survey import Survey, unpulled
 from replica.theory.status import Outcome, Remark, Result
 from replica.theory.thresholds.crossings import crossing, threshold_result
@@ -42,6 +44,8 @@ class OverlapGap:
             return f"distance {other.V / 2:.3g}" + f" and y = {other.y:g}" * (y is None)
 
         def describe(lowest: Minimum) -> Result:
+            if self._outdone(lowest):
+                raise SearchFailed(RIVAL, "at the lowest minimum, other replicas dominate and still have an entropy")
             extra = ({"y": float(lowest.y)} if y is None else {}) | {"distance": lowest.V / 2}
             if self.groups > 1:
                 extra["group_distance"] = (
@@ -53,6 +57,16 @@ class OverlapGap:
         if last := self.still_falling:
             return Ended(ENDLESS, f"there is no least alpha: it still falls at y = {last.y}, at {last.alpha:.6g}")
         return least(minima, self.scanned, describe, place, "replicas with zero entropy")
+
+    def _outdone(self, minimum: Minimum) -> bool:
+        """Whether the curve of `coupled` passes a minimum on another sheet, where it has a larger free entropy."""
+        if self.groups > 1 or minimum.deepest.action.depth != 1 or minimum.solution.values["m1"] != minimum.y:
+            return False
+        curve = Coupled(self.equilibrium, minimum.alpha, float(minimum.y))
+        if not (curve.may_fold and isinstance(self.equilibrium.solve(minimum.alpha), Solution)) or curve.metastable:
+            return False
+        found = curve.direct(minimum.V / 2)
+        return isinstance(found, Solution) and found.values["phi"] > minimum.solution.values["phi"] + 1e-6
 
     def _minima(self, y: float | None) -> list[Minimum]:
         plain = [(each, self.rsb * bool(each.V)) for each in (self._at(y) if y else self._over_y())]
