@@ -239,3 +239,9 @@ def test_a_minimum_on_a_sheet_that_does_not_dominate_is_no_threshold():
     model = Perceptron(np.linspace(-1, 1, 4).tolist(), -0.041, input_level=0.2, output_level=0.446, teacher=True)
     line = one("overlap-gap", model, y=48)
     assert (line.status, line.reason) == ("failed", "rival")
+
+
+def test_a_valley_that_has_come_out_from_behind_the_zeros_is_lower_than_their_edge():
+    model = Perceptron("0,1", -0.0995, AUDIT["window"](1.45))
+    least, fixed = (one("overlap-gap", model, beta=17.15, y=y) for y in (None, 4))
+    assert least.y == 4 and least.alpha == approx(fixed.alpha, abs=1e-8) and least.reason != "zeros"

@@ -219,8 +219,15 @@ class Clusters:
             norm = 4 * ParisiAction(self.model, 1, "attract", infinite=True)(values | faint, 1)["distance"]
         return self.equilibrium.lead_over_zeros(load(values), norm, phi, method)
 
+    def hidden(self, values: State) -> bool:
+        """Whether the solutions around zeros dominate."""
+        return self.lead_over_zeros(values) < -1e-6
+
     def edge(self, state: State, way: int, method: Method) -> Solution | None:
-        """The point near a state from which on the solutions around zeros dominate, as V rises (+1) or falls (−1)."""
+        """The point near a state from which on the solutions around zeros dominate, as V rises (+1) or falls (−1).
+
+        Its values include the `rise` of α just beyond it.
+        """
         from scipy.optimize import brentq
 
         @cache
@@ -236,8 +243,9 @@ class Clusters:
             return None
         found, lead = at(log_V := brentq(lambda x: at(x)[1], *ends, xtol=method.tolerance / 100))
         near, lag = at(log_V + 1e-3 * way)
-        slope = abs((load(found.values) - load(near.values)) / (lead - lag))
-        return found._replace(error=found.error + slope * (abs(lead) + 10 * ROUNDING))
+        rise = load(near.values) - load(found.values)
+        error = found.error + abs(rise / (lead - lag)) * (abs(lead) + 10 * ROUNDING)
+        return found._replace(values=found.values | {"rise": rise}, error=error)
 
     def capped(self, state: State) -> bool:
         """Whether the cap leaves much of the complexity unspent."""

@@ -42,9 +42,7 @@ class Survey:
         self.floor = None if floor in self.valleys else floor
         steps = (sorted(step, key=load) for curve in self.curves for step in pairwise(curve))
         below = ((low, high) for low, high in steps if floor and load(low) < load(floor))
-        self.edges = [
-            (high, low) for low, high in below if clusters.lead_over_zeros(low) < -1e-6 and self._counts(high)
-        ]
+        self.edges = [(high, low) for low, high in below if clusters.hidden(low) and self._counts(high)]
 
     def _scan_solved(self) -> float:
         """A solved m starts from a few replicas, enough to be cold together; and from many, if those find no valley.
@@ -136,7 +134,7 @@ class Survey:
         equilibrium = self.clusters.equilibrium
         if point["m1"] <= 1 or self._on_plateau(point) or self._outdone(point):
             return False
-        if self.clusters.lead_over_zeros(point) < -1e-6:
+        if self.clusters.hidden(point):
             return False
         if not (equilibrium.rivals and equilibrium.branch.nodes):
             return True

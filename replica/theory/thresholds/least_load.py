@@ -44,21 +44,34 @@ class Minimum(NamedTuple):
         return self.solution.state["V"] if self.deepest.action.depth else 0.0
 
 
+def in_valley(clusters: Clusters, state: State, method: Method, y: float = math.nan) -> Minimum | None:
+    """The minimum downhill from a state: at the bottom, unless the solutions around zeros take over on the way."""
+    if (bottom := clusters.bottom(state, method)) is None:
+        return None
+    if not clusters.hidden(bottom.values):
+        return Minimum(RSBSolution(bottom), y, _EXTRAPOLATED if bottom.state["cap"] < math.inf else None)
+    way = 1 if bottom.state["V"] > state["V"] else -1
+    return at_edge(clusters, state, way, method, y) if clusters.pulled else None
+
+
 def polished(clusters: Clusters, valleys: Iterable[State], y: float = math.nan) -> list[Minimum]:
     minima: list[Minimum] = []
     for valley in sorted(valleys, key=load):
-        if solution := clusters.bottom(valley, clusters.equilibrium.method):
-            minima.append(
-                Minimum(RSBSolution(solution), y, _EXTRAPOLATED if solution.state["cap"] < math.inf else None)
-            )
+        if found := in_valley(clusters, valley, clusters.equilibrium.method, y):
+            minima.append(found)
         elif not minima:
             raise lost_minimum()
     return minima
 
 
 def at_edge(clusters: Clusters, state: State, way: int, method: Method, y: float = math.nan) -> Minimum | None:
-    """A minimum that is a corner, because the solutions around zeros take over as V goes this way."""
-    return (found := clusters.edge(state, way, method)) and Minimum(RSBSolution(found), y, _AT_EDGE, way)
+    """The minimum next to where the solutions around zeros take over as V goes this way. Mostly it is that corner."""
+    if (found := clusters.edge(state, way, method)) is None:
+        return None
+    bottom = clusters.bottom(found.state, method) if found.values["rise"] > 0 else None
+    if bottom and not clusters.hidden(bottom.values):
+        return Minimum(RSBSolution(bottom), y)
+    return Minimum(RSBSolution(found), y, _AT_EDGE, way)
 
 
 def at_edges(survey: Survey, y: float = math.nan) -> list[Minimum]:

@@ -20,7 +20,16 @@ from replica.theory.ensembles.survey import Survey, unpulled
 from replica.theory.status import Outcome, Remark, Result
 from replica.theory.thresholds.crossings import crossing, threshold_result
 from replica.theory.thresholds.groups import Groups
-from replica.theory.thresholds.least_load import Minimum, at_edge, at_edges, deepened, least, lost_minimum, polished
+from replica.theory.thresholds.least_load import (
+    Minimum,
+    at_edge,
+    at_edges,
+    deepened,
+    in_valley,
+    least,
+    lost_minimum,
+    polished,
+)
 
 _RUNG = 4  # the ratio of the y that are scanned
 _ROUGHLY = Method(1e-3)
@@ -174,10 +183,11 @@ class OverlapGap:
         if (best := self._resized(valley, valley["m1"] / self.groups, edge)) is None:
             return None
         led = None
-        if self.groups == 1 and not edge and best.y == valley["m1"]:
-            system, state = self._clusters(best.y).system(best.solution.state), best.solution.state
-            led = descend(system, state, ["V", "m1"], _ROUGHLY, until=lambda x: not 2 <= x["m1"] < most)
-            best = (led and self._resized(led.state, led.state["m1"], edge)) or best
+        if self.groups == 1 and not best.edge and best.y == valley["m1"]:
+            clusters, state = self._clusters(best.y), best.solution.state
+            led = descend(clusters.system(state), state, ["V", "m1"], _ROUGHLY, until=lambda x: not 2 <= x["m1"] < most)
+            led = None if led and clusters.hidden(led.values) else led
+            best = (led and self._resized(led.state, led.state["m1"], 0)) or best
         y = int(best.y)
         tried, stride = {y}, 1 if led else max(y // 4, 1)
         while stride:
@@ -185,7 +195,7 @@ class OverlapGap:
             for other in (y + way * stride, y - way * stride):
                 if other >= 2 and other not in tried:
                     tried.add(other)
-                    if (there := self._resized(best.solution.state, other, edge)) and there.alpha < best.alpha:
+                    if (there := self._resized(best.solution.state, other, best.edge)) and there.alpha < best.alpha:
                         if other > max(y, most):
                             self.still_falling = there
                             return there
@@ -193,7 +203,7 @@ class OverlapGap:
                         break
             else:
                 stride //= 2
-        return self._resized(best.solution.state, y, edge, self.method)
+        return self._resized(best.solution.state, y, best.edge, self.method)
 
     def _resized(self, state: State, y: float, edge: int, method: Method = _ROUGHLY) -> Minimum | None:
         """The minimum over the distances that a cluster leads to as its size goes to the whole y next to this."""
@@ -202,10 +212,9 @@ class OverlapGap:
         moved: State | None = state | {"cap": math.inf}
         for name, size in sorted(sizes, reverse=y * self.groups < state["m1"]):  # so that m_2 stays below m_1
             moved = moved and clusters.moved(moved, name, float(size))
-        if edge:
-            return at_edge(clusters, moved, edge, method, y) if moved else None
-        solution = moved and clusters.bottom(moved, method)
-        return Minimum(RSBSolution(solution), y) if solution else None
+        if not moved:
+            return None
+        return at_edge(clusters, moved, edge, method, y) if edge else in_valley(clusters, moved, method, y)
 
     def _one_pull(self, minimum: Minimum) -> Minimum:
         """Groups with no pull between them, as at a minimum under a hard constraint. They can take further steps."""
