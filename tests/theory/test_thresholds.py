@@ -228,6 +228,18 @@ def test_where_zeros_hide_the_bottom_of_a_valley_the_least_load_is_at_their_edge
     assert tighter.free_entropy < 0 < wider.free_entropy and "all 0" in tighter.note and "all 0" not in wider.note
 
 
+def test_the_edge_of_the_zeros_stays_where_their_best_bias_is_a_narrow_peak():
+    model = Perceptron("-1,0,1", -0.0975, AUDIT["window"](2.38), input_level=0.2, output_level=0.163)
+    line = one("overlap-gap", model, beta=1.75, y=12)
+    distances = line.distance * np.array([*np.linspace(0.7, 0.99, 8), 1.01])
+    curve = replica.coupled(model, alpha=line.alpha, beta=1.75, y=12, distance=distances)
+    assert list(curve.note.str.contains("all 0")) == [True] * 8 + [False]
+
+
+def test_a_valley_that_the_zeros_hide_whole_is_no_failure():
+    assert one("overlap-gap", Perceptron("-1,0,1", -0.286)).reason == "none"
+
+
 def test_a_valley_between_two_points_of_the_scan_shows_in_their_slopes():
     model = Perceptron(range(-2, 3), -0.2405, AUDIT["window"](3.66))
     line = one("overlap-gap", model, y=9)

@@ -79,7 +79,10 @@ def small_weights(action: ParisiAction, unloaded: State, known: list[Branch], ev
 
 
 def _annealed(model: Model, state: State) -> tuple[float, float]:
-    """The best bias on a grid, for independent weights of the norm V; and an upper bound on φ at that norm."""
+    """The best bias for independent weights of the norm V; and an upper bound on φ at that norm.
+
+    The bound holds only at the maximum, which can be as narrow as sqrt(V). So a grid closes in on its best point.
+    """
     unit, origin = model.loss.place(model.margin)
     reach = abs(origin) + unit * max(map(abs, model.loss.steps), default=0.0) + 6 * math.sqrt(state["V"])
 
@@ -89,7 +92,10 @@ def _annealed(model: Model, state: State) -> tuple[float, float]:
             each.share * model.annealed(x, state["V"]).value for each, x in zip(model.classes, fields, strict=True)
         )
 
-    bias = float(max(np.linspace(-reach, reach, 101), key=energetic)) if model.biased else 0.0
+    bias = 0.0
+    while model.biased and reach > 1e-4 * math.sqrt(state["V"]):
+        grid, reach = np.linspace(bias - reach, bias + reach, 101, retstep=True)
+        bias = float(max(grid, key=energetic))
     return bias, float(model.bound(np.array([state["V"] / 4]))[0][0]) + state["alpha"] * energetic(bias)
 
 

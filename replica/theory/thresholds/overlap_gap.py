@@ -128,7 +128,7 @@ class OverlapGap:
         free, system, found = unpulled(self.equilibrium), self._clusters(COMPLEXITY).system, []
         for a, b in (step for curve in free.curves for step in pairwise(curve)):
             if a["phi"] * b["phi"] <= 0 and (near := min(a, b, key=lambda point: abs(point["phi"])))["m1"] > 1:
-                guess = near | {"held_dq_hat": near["dq_hat1"]}
+                guess = near | {"held_dq_hat": near["dq_hat1"], "phi": 0.0}
                 found.append(settle(system(guess), guess, sweeps=0))
         states = [*filter(None, found)]
         whole = len(states) == len(found) and free.lost > min(map(load, states), default=0.0)
@@ -159,7 +159,7 @@ class OverlapGap:
             if best := self._best_y(valley):  # at its y, another kind of cluster may have overtaken it
                 rivalled = self.model.favours_small or (self.model.learns and self.model.prior.uneven)
                 minima += self._at(best.y) if rivalled else [best]
-            elif not minima:
+            elif not (minima or self._clusters(valley["m1"]).hidden(valley)):
                 raise lost_minimum()
         if corner := min((each for each in edges + minima if each.edge), key=attrgetter("alpha"), default=None):
             if (best := self._best_y(corner.solution.state, corner.edge)) is None:
