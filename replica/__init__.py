@@ -1,64 +1,79 @@
 """The statistical physics of learning with discrete weights: replica theory, and a simulator to test it."""
 
-from importlib import import_module
-from typing import Any
+# Each name loads on first use, so that a command pays only for what it runs.
+lazy from replica.errors import InputError
+lazy from replica.models.labels import Teacher
+lazy from replica.models.losses import Constraint, Loss
+lazy from replica.models.perceptron import Perceptron
+lazy from replica.models.priors import Discrete
+lazy from replica.plot.theory import (
+    plot_coupled,
+    plot_entropy,
+    plot_franz_parisi,
+    plot_local_entropy,
+    plot_phase_diagram,
+    plot_stochastic,
+    plot_threshold,
+)
+lazy from replica.simulate.comparisons import compare_entropy, compare_local_entropy, compare_threshold
+lazy from replica.simulate.deep.checkpoint import load_network
+lazy from replica.simulate.deep.data import Examples, read_examples
+lazy from replica.simulate.deep.network import Network
+lazy from replica.simulate.deep.settings import Settings
+lazy from replica.simulate.deep.training import Training, train
+lazy from replica.simulate.experiments import experiment
+lazy from replica.simulate.perceptron.ensemble import random_patterns
+lazy from replica.simulate.perceptron.patterns import Patterns
+lazy from replica.simulate.perceptron.reading import read_patterns
+lazy from replica.simulate.profiles import bp_profile, exact_profile
+lazy from replica.simulate.sat.dimacs import read_dimacs, write_dimacs
+lazy from replica.simulate.sat.formula import Formula, KSat, random_formula
+lazy from replica.simulate.solving import Result, solve
+lazy from replica.theory.api import coupled, entropy, franz_parisi, local_entropy, phase_diagram, stochastic, threshold
 
 __version__ = "0.3.0"
-
-# Each public name and its home. They load on first use, so that a command pays only for what it runs.
-_HOMES = {
-    "InputError": "errors",
-    "Perceptron": "models.perceptron",
-    "Constraint": "models.losses",
-    "Loss": "models.losses",
-    "Discrete": "models.priors",
-    "Teacher": "models.labels",
-    "entropy": "theory.api",
-    "local_entropy": "theory.api",
-    "franz_parisi": "theory.api",
-    "coupled": "theory.api",
-    "stochastic": "theory.api",
-    "threshold": "theory.api",
-    "phase_diagram": "theory.api",
-    "plot_entropy": "plot.theory",
-    "plot_local_entropy": "plot.theory",
-    "plot_franz_parisi": "plot.theory",
-    "plot_coupled": "plot.theory",
-    "plot_stochastic": "plot.theory",
-    "plot_threshold": "plot.theory",
-    "plot_phase_diagram": "plot.theory",
-    "Patterns": "simulate.perceptron.patterns",
-    "random_patterns": "simulate.perceptron.ensemble",
-    "read_patterns": "simulate.perceptron.reading",
-    "solve": "simulate.solving",
-    "Result": "simulate.solving",
-    "experiment": "simulate.experiments",
-    "bp_profile": "simulate.profiles",
-    "exact_profile": "simulate.profiles",
-    "compare_entropy": "simulate.comparisons",
-    "compare_local_entropy": "simulate.comparisons",
-    "compare_threshold": "simulate.comparisons",
-    "Formula": "simulate.sat.formula",
-    "KSat": "simulate.sat.formula",
-    "random_formula": "simulate.sat.formula",
-    "read_dimacs": "simulate.sat.dimacs",
-    "write_dimacs": "simulate.sat.dimacs",
-    "Examples": "simulate.deep.data",
-    "read_examples": "simulate.deep.data",
-    "Network": "simulate.deep.network",
-    "load_network": "simulate.deep.checkpoint",
-    "Settings": "simulate.deep.settings",
-    "Training": "simulate.deep.training",
-    "train": "simulate.deep.training",
-}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'replica' has no attribute {name!r}")
-    return getattr(import_module(f"replica.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "Constraint",
+    "Discrete",
+    "Examples",
+    "Formula",
+    "InputError",
+    "KSat",
+    "Loss",
+    "Network",
+    "Patterns",
+    "Perceptron",
+    "Result",
+    "Settings",
+    "Teacher",
+    "Training",
+    "bp_profile",
+    "compare_entropy",
+    "compare_local_entropy",
+    "compare_threshold",
+    "coupled",
+    "entropy",
+    "exact_profile",
+    "experiment",
+    "franz_parisi",
+    "load_network",
+    "local_entropy",
+    "phase_diagram",
+    "plot_coupled",
+    "plot_entropy",
+    "plot_franz_parisi",
+    "plot_local_entropy",
+    "plot_phase_diagram",
+    "plot_stochastic",
+    "plot_threshold",
+    "random_formula",
+    "random_patterns",
+    "read_dimacs",
+    "read_examples",
+    "read_patterns",
+    "solve",
+    "stochastic",
+    "threshold",
+    "train",
+    "write_dimacs",
+]

@@ -23,7 +23,7 @@ def number(parameter: str, value: object, low: float = -math.inf, high: float = 
         if isinstance(value, Complex) and value.imag:  # NumPy would drop that part
             raise TypeError
         x = float(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(parameter, f"{value!r} is not a number") from None
     if not math.isfinite(x):
         raise InputError(parameter, f"must be a finite number, not {x}")

@@ -11,6 +11,8 @@ from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
+lazy from filelock import FileLock, Timeout
+
 from replica.errors import InputError
 
 # What takes long to make again, and how its file begins.
@@ -144,8 +146,6 @@ def locked(path: Path | None, parameter: str | None) -> Iterator[None]:
     """Refuse any other run that asks for `path` meanwhile. The system frees the lock of a run that is killed."""
     with ExitStack() as stack:
         if path is not None and not is_stream(path):
-            from filelock import FileLock, Timeout
-
             target = path.resolve()
             lock = target.with_name(f".{target.name}.lock")
             try:

@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy from numba.core import event
 
 from replica.cli.options import take_models
 from replica.cli.output import claim_outputs, emit, emit_unfinished, save_plot
 from replica.errors import InputError
+lazy from replica.plot import theory
+lazy from replica.theory import api, plan, status
 
 
 def _announce_compilation() -> None:
     """Say once, on a terminal, why a run is about to be slow."""
-    from numba.core import event
 
     class Notice(event.Listener):
         said = False
@@ -36,8 +38,6 @@ def answer(question: str, format_: str | None, out: Path | None, plot: Path | No
     models = take_models(settings)
     if question == "phase_diagram" and len(models) > 1:
         raise InputError("values", "a phase diagram varies only what --over names, so give its values here")
-    from replica.theory import api, plan, status
-
     _announce_compilation()
     given = {name: value for name, value in settings.items() if value is not None}
     planned = getattr(api, question).plan(model=models if len(models) > 1 else models[0], progress=True, **given)
@@ -47,7 +47,5 @@ def answer(question: str, format_: str | None, out: Path | None, plot: Path | No
         raise stop
     emit(found, format_, out, columns)
     if plot:
-        from replica.plot import theory
-
         save_plot(getattr(theory, f"plot_{question}")(plan.frame(found, columns), model=models[0]), plot)
     return int(any(row["status"] == status.FAILED for row in found))

@@ -18,6 +18,8 @@ from replica.cli.runs import (
     variant_options,
 )
 from replica.errors import InputError
+lazy from replica.cli.saving import SavedRun
+lazy from replica.simulate import comparisons
 
 
 @click.group()
@@ -33,9 +35,6 @@ def compare() -> None:
 def _compare(
     name: str, format_: str | None, out: Path | None, plot: Path | None, overwrite: bool, **settings: Any
 ) -> int:
-    from replica.cli.saving import SavedRun
-    from replica.simulate import comparisons
-
     model, *others = take_ensembles(settings)
     if others:
         raise InputError(None, "compare takes one model at a time; give each model option one value")

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+lazy from replica.gallery import build
+
 
 @click.command()
 @click.argument("names", nargs=-1)
@@ -28,8 +30,6 @@ def figures(names: tuple[str, ...], out: Path, recompute: bool, data: Path | Non
     Example:
       replica figures local-entropy phases-levels --out figures
     """
-    from replica.gallery import build
-
     failures = 0
     for drawn in build.rebuild(out, names or build.NAMES, recompute=recompute, data=data, jobs=jobs):
         click.echo(f"{drawn.path}: {drawn.source}" + f"; {drawn.failures} rows failed" * bool(drawn.failures))

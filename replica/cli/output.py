@@ -14,6 +14,7 @@ import click
 
 from replica import __version__, writing
 from replica.errors import InputError
+lazy from replica.plot.style import save
 
 Row = Mapping[str, Any]
 OUTPUTS = ("weights_out", "out", "plot")  # the options that name a file to replace
@@ -85,8 +86,6 @@ def emit_unfinished(
 
 
 def save_plot(ax: Any, path: Path) -> None:
-    from replica.plot.style import save
-
     save(ax, path, "plot")
 
 

@@ -4,12 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import pandas as pd
 
 from replica.cli.options import Grid, alpha_option, choice, options, output_options, seed_option, take_models
 from replica.cli.output import save_plot
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.simulate.problem import LOSSES
+lazy from replica.plot import simulation
+lazy from replica.simulate.sat.formula import KSat
 
 ALGORITHMS = """\b
 Algorithms (those marked * take every model; the rest need ±1 weights and inputs):
@@ -85,16 +88,10 @@ def take_ensembles(settings: dict[str, Any]) -> list[Any]:
         raise InputError("k", "--problem sat needs the number of literals in a clause, e.g. --k 4")
     if models != [Perceptron()]:
         raise InputError("problem", "sat takes none of the perceptron's model options")
-    from replica.simulate.sat.formula import KSat
-
     return [KSat(k)]
 
 
 def draw(name: str, rows: list[dict[str, Any]], path: Path | None) -> None:
     """Save the plot of `rows` that `replica.plot.simulation` has under `name`, if one was asked for."""
     if path is not None:
-        import pandas as pd
-
-        from replica.plot import simulation
-
         save_plot(getattr(simulation, name)(pd.DataFrame(rows)), path)

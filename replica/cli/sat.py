@@ -4,6 +4,9 @@ import click
 
 from replica.cli.options import choice
 from replica.cli.runs import solver_options
+lazy from replica.simulate.limits import seed_of
+lazy from replica.simulate.sat.dimacs import read_dimacs
+lazy from replica.simulate.solving import check_options, solve
 
 SATISFIABLE, UNKNOWN = 10, 0
 PER_LINE = 10
@@ -28,10 +31,6 @@ def sat(file: str, algorithm: str | None, effort: float, seed: int | None) -> in
     Example:
       replica sat formula.cnf.gz --seed 1
     """
-    from replica.simulate.limits import seed_of
-    from replica.simulate.sat.dimacs import read_dimacs
-    from replica.simulate.solving import check_options, solve
-
     check_options([], effort)
     formula, seed = read_dimacs(file), seed_of(seed)
     click.echo(f"c {formula.n} variables, {formula.m} clauses, seed {seed}")

@@ -17,6 +17,8 @@ from replica.cli.runs import (
     take_ensembles,
     variant_options,
 )
+lazy from replica.cli.saving import SavedRun
+lazy from replica.simulate.experiments import perform, plan
 
 
 @click.command(epilog=ALGORITHMS)
@@ -36,9 +38,6 @@ def simulate(format_: str | None, out: Path | None, plot: Path | None, overwrite
     Example:
       replica simulate --algorithm rbp,sa --n 1001 --alpha 0.6,0.7 --samples 10 --seed 1
     """
-    from replica.cli.saving import SavedRun
-    from replica.simulate.experiments import perform, plan
-
     models, run = take_ensembles(settings), SavedRun(format_, out, overwrite, live=True)
     seed, jobs, scheduler = (settings.pop(name) for name in ("seed", "jobs", "scheduler"))
     tasks = plan(models, **settings)

@@ -9,6 +9,9 @@ from replica.cli.options import MARGIN, Writable, constraint_option, format_opti
 from replica.cli.output import claim_outputs, deliver, emit
 from replica.cli.runs import ALGORITHMS, solver_options, variant_options
 from replica.errors import InputError
+lazy from replica.simulate import solving
+lazy from replica.simulate.limits import seed_of
+lazy from replica.simulate.perceptron.reading import read_patterns
 
 
 @click.command(epilog=ALGORITHMS)
@@ -49,10 +52,6 @@ def solve(
     Example:
       replica solve patterns.csv --labels last --weights-out weights.txt
     """
-    from replica.simulate import solving
-    from replica.simulate.limits import seed_of
-    from replica.simulate.perceptron.reading import read_patterns
-
     if keep_best and not weights_out:
         raise InputError("keep_best", "saves the weights in --weights-out, which is missing")
     claim_outputs(file)

@@ -12,6 +12,12 @@ from replica.cli.output import claim_outputs, emit, emit_unfinished, save_plot, 
 from replica.errors import InputError
 from replica.simulate.deep.settings import LIKELIHOODS, OPTIMIZERS, Settings
 from replica.writing import TRAINING
+lazy from replica.plot.training import plot_flip_curve, plot_learning_curve
+lazy from replica.simulate.deep.checkpoint import load_network
+lazy from replica.simulate.deep.data import data_files, read_examples
+lazy from replica.simulate.deep.network import READOUTS
+lazy from replica.simulate.deep.training import Training
+lazy from replica.simulate.limits import seed_of
 
 data_option = click.option(
     "--data",
@@ -77,9 +83,6 @@ def train(context: click.Context, /, format_: str | None, out: Path | None, plot
     Example:
       replica train --data mnist --epochs 20 --checkpoint net.npz --plot learning.png
     """
-    from replica.simulate.deep.data import data_files
-    from replica.simulate.deep.training import Training
-
     claim_outputs(*data_files(given["data"]), given["checkpoint"], given["resume"], own=TRAINING)
     typed = {
         name: value for name, value in given.items() if context.get_parameter_source(name) != ParameterSource.DEFAULT
@@ -100,8 +103,6 @@ def train(context: click.Context, /, format_: str | None, out: Path | None, plot
 
 def _plot_epochs(training: Any, path: Path | None) -> None:
     if path:
-        from replica.plot.training import plot_learning_curve
-
         save_plot(plot_learning_curve(training.history), path)
 
 
@@ -136,11 +137,6 @@ def predict(
     Example:
       replica predict net.npz --data mnist --flip 0:0.3:16 --plot flips.png
     """
-    from replica.simulate.deep.checkpoint import load_network
-    from replica.simulate.deep.data import data_files, read_examples
-    from replica.simulate.deep.network import READOUTS
-    from replica.simulate.limits import seed_of
-
     claim_outputs(checkpoint, *data_files(data))
     if plot and flip is None:
         raise InputError("plot", "draws the error against --flip, which is missing")
@@ -157,6 +153,4 @@ def predict(
     curve = network.flip_curve(examples, flip, samples=samples, rng=seed)
     emit(curve.to_dict("records"), format_, out)  # type: ignore[arg-type]
     if plot:
-        from replica.plot.training import plot_flip_curve
-
         save_plot(plot_flip_curve(curve), plot)

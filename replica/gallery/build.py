@@ -77,7 +77,7 @@ def _measured(figure: measured.Measured, path: Path, recompute: bool, data: Path
         writing.write(saved, files("replica.gallery").joinpath("data", saved.name).read_bytes(), "out")
     try:
         ax = figure.draw(pd.read_csv(saved))
-    except (OSError, LookupError, TypeError, ValueError):
+    except OSError, LookupError, TypeError, ValueError:
         raise InputError("out", f"{saved} is not this figure's table; without it, the package's own is used") from None
     style.save(ax, path, "out")
     return Drawn(path, source)

@@ -45,7 +45,7 @@ class Loss:
         return np.broadcast_to(values.astype(float), u.shape)
 
     @cached_property
-    def zeros(self) -> "Constraint":
+    def zeros(self) -> Constraint:
         """The constraint that the loss is 0. It has no valid value where the loss is negative."""
 
         def zero_loss(u: Array) -> Array:
@@ -120,7 +120,7 @@ class Loss:
         if np.isnan(values).any() or values.min() == -math.inf:
             where = middle + half * x[np.argmax(~(values > -math.inf))]
             raise InputError("constraint", f"the function has no valid value at {where:.6g}")
-        row = _constant(low, high, values.min())
+        row = _constant(low, high, float(values.min()))
         if values.min() == values.max() or (values.min() > _OVERFLOW and values.max() == math.inf):
             return row
         if values.max() == math.inf:

@@ -55,7 +55,7 @@ class Model:
         self.classes = self.labels.classes()
         self.reported = [*self.labels.reported, *["bias"] * unbalanced]
 
-    def at_margin(self, margin: float) -> "Model":
+    def at_margin(self, margin: float) -> Model:
         return Model(replace(self.perceptron, margin=margin), self.soft, self.symmetric)
 
     def at_norm(self, norm: float) -> Self:

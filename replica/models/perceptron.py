@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+lazy from scipy.integrate import quad
+
 from replica.errors import InputError, flag, number
 
 MAX_LEVELS = 64
@@ -114,7 +116,6 @@ def disagreement(angle: float, a: float, b: float) -> float:
     """The chance that two standard Gaussian fields at this angle, shifted by a and by b, differ in sign."""
     if not (a or b):
         return angle / math.pi
-    from scipy.integrate import quad
 
     # Plackett's identity: as the angle opens, the disagreement grows at twice the joint density at the thresholds.
     def density(t: float) -> float:

@@ -84,13 +84,13 @@ class Prior(Part, ABC):
 
     @abstractmethod
     def entropic(
-        self, hats: Conjugates, outer: Outermost, teacher: "Prior | None", rule: int, field: float
+        self, hats: Conjugates, outer: Outermost, teacher: Prior | None, rule: int, field: float
     ) -> tuple[Averages, float]:
         """The averages of the Parisi action, and the new q0_perp. Their `value` is G_S + A_outer q_0/2 − R R^."""
 
     @abstractmethod
     def around(
-        self, reference: "Prior", hats: Moments, x: Coupling, teacher: "Prior | None", rule: int, own_field: float
+        self, reference: Prior, hats: Moments, x: Coupling, teacher: Prior | None, rule: int, own_field: float
     ) -> Moments:
         """The moments of the Franz–Parisi action."""
 

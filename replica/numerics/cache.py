@@ -75,5 +75,5 @@ class Cache(FunctionCache):
             super().save_overload(*arguments)
         except Held as held:  # another process is reading it
             held.copy.unlink()
-        except (OSError, InputError):
+        except OSError, InputError:
             pass

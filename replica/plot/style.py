@@ -7,6 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+lazy from matplotlib import pyplot
 
 from replica.writing import replacing
 
@@ -63,8 +64,6 @@ def colours(count: int) -> list[Any]:
 def axes(ax: Axes | None = None) -> Axes:
     """`ax`, or new axes one journal column and a half wide."""
     if ax is None:
-        from matplotlib import pyplot
-
         ax = pyplot.figure(figsize=(6.4, 4.4), layout="constrained").add_subplot()
     ax.tick_params(which="both", direction="in", top=True, right=True)
     return ax
@@ -81,8 +80,6 @@ def inset(ax: Axes, bounds: tuple[float, float, float, float], title: str) -> Ax
 
 def save(ax: Axes, path: Path, parameter: str | None = None) -> None:
     """Write the figure that holds `ax`, in the format that the suffix names, and close it."""
-    from matplotlib import pyplot
-
     figure = ax.figure
     assert isinstance(figure, Figure)
     # Journals refuse the default, Type 3 fonts.

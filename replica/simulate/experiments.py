@@ -10,10 +10,11 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
+lazy import pandas as pd
 
 from replica.errors import InputError, whole
 from replica.models.perceptron import Perceptron
@@ -26,9 +27,6 @@ from replica.simulate.problem import Ensemble, Problem, Row, Seed
 from replica.simulate.solving import OPTIONS, Result, check_options, choose, solve
 from replica.simulate.workers import workers
 from replica.stopping import hearing_signals
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_RUNS = 1_000_000
 Models = Perceptron | Ensemble | Sequence[Perceptron | Ensemble] | None
@@ -141,7 +139,7 @@ def experiment(
     jobs: int = 1,
     scheduler: str | None = None,
     resume: Resume = None,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Run each algorithm on `samples` random instances at each N and α: one row a run.
 
     model: a `Perceptron` (by default ±1 weights and random labels), a `KSat`, or several.
@@ -151,7 +149,5 @@ def experiment(
     scheduler: the address of a Dask scheduler, to use its workers instead.
     resume: a file that records each run as it finishes. The same call, or one with a larger grid, goes on from it.
     """
-    import pandas as pd
-
     tasks = plan(model, algorithm, n, alpha, samples, effort=effort, loss=loss, replicas=replicas)
     return pd.DataFrame(perform(tasks, rng, jobs, scheduler, resume))

@@ -50,7 +50,7 @@ class Journal:
             if first["format"] == FORMAT:
                 first["seed"] = int(first["seed"])
                 return [first, *({"version": first["version"]} | json.loads(line) for line in lines)]
-        except (OSError, ValueError, TypeError, LookupError):
+        except OSError, ValueError, TypeError, LookupError:
             raise self.refuse(f"{self.path} is not a readable record of a run") from None
         raise self.refuse(f"{self.path} has format {first['format']!s:.20}, and this version reads {FORMAT}")
 

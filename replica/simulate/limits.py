@@ -5,7 +5,7 @@ import os
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import psutil
@@ -16,10 +16,8 @@ from replica.simulate.problem import Array, Ensemble, Seed
 INTERPRETER = 250e6  # bytes that a process holds once NumPy, numba and pandas are loaded
 MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
-T = TypeVar("T")
 
-
-def of_kind(parameter: str, value: object, kind: type[T]) -> T:
+def of_kind[T](parameter: str, value: object, kind: type[T]) -> T:
     if not isinstance(value, kind):
         raise InputError(parameter, f"expected {kind.__name__}, not {type(value).__name__}")
     return value
@@ -77,7 +75,7 @@ def factor_count(n: int, alpha: float) -> int:
 def generator(rng: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("rng", f"must be a whole number from 0, or a NumPy generator, not {rng!r}") from None
 
 

@@ -8,9 +8,12 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+lazy from joblib import cpu_count
+
 from replica.errors import InputError, whole
 from replica.simulate.limits import INTERPRETER, check_memory, of_kind
 from replica.stopping import WorkerLost
+lazy from replica.processes import spread
 
 CONNECT_SECONDS = 10
 WINDOW = 10_000  # tasks that a scheduler holds at once
@@ -35,10 +38,6 @@ def workers(jobs: int, scheduler: str | None, tasks: int, memory: float) -> Iter
         check_memory(memory)
         yield _here
     else:
-        from joblib import cpu_count
-
-        from replica.processes import spread
-
         jobs = min(cpu_count() if jobs < 0 else jobs, tasks)
         check_memory(memory, jobs)
         yield partial(spread, jobs=jobs)

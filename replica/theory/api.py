@@ -8,9 +8,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, update_wrapper
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Unpack
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from replica.errors import InputError, number, one_of
 from replica.models.model import Model
@@ -20,22 +21,18 @@ from replica.theory.checks import grid
 from replica.theory.names import SWEEPS, THRESHOLDS
 from replica.theory.plan import Curve, Models, Options, Plan, axis, method_of
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Arguments = ParamSpec("Arguments")
 Values = ArrayLike | Sequence[float | str]  # numbers, and words such as "auto"
 _PROFILE = ("local_entropy", "gamma")
 
 
-class Question(Generic[Arguments]):
+class Question[**Arguments]:
     """A function that makes a `Plan`, as one that returns its table."""
 
     def __init__(self, plan: Callable[Arguments, Plan]) -> None:
         self.plan = plan
         update_wrapper(self, plan)
 
-    def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> "pd.DataFrame":
+    def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> pd.DataFrame:
         return self.plan(*arguments, **keywords).frame()
 
 

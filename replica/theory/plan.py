@@ -10,18 +10,20 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
+lazy import pandas as pd
+lazy from joblib import effective_n_jobs
+lazy from tqdm import tqdm
 
 from replica.errors import InputError, flag, number
 from replica.models.perceptron import Perceptron
 from replica.numerics.solve.solver import Method
 from replica.stopping import STOPS, hearing_signals
 from replica.theory.status import PROOF, Row
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from replica.processes import spread
+lazy from replica.theory.verify import confirmed_digits
 
 MAX_ROWS = 100_000
 _LAST = ("bound", "error", "verified_digits", "status", "reason", "note")
@@ -89,8 +91,6 @@ def _rows(curve: Curve, verify: bool) -> Iterator[Row]:
         proof = found.pop(PROOF, None)
         row = curve.parameters | ({curve.along: value} if curve.along else {}) | found
         if verify and proof:
-            from replica.theory.verify import confirmed_digits
-
             row["verified_digits"] = confirmed_digits(proof, row)
         yield row
 
@@ -133,10 +133,6 @@ class Plan:
                     rows.append(row)
                     advance(1)
             return
-        from joblib import effective_n_jobs
-
-        from replica.processes import spread
-
         jobs, parts = effective_n_jobs(self.jobs), []
         for curve in self.curves:
             size = min(math.ceil(len(curve.values) / math.ceil(jobs / len(self.curves))), 2000)
@@ -154,8 +150,6 @@ class Plan:
         total, stop = sum(len(curve.values) for curve in self.curves), None
         try:
             if self.options.get("progress") and total > 1:
-                from tqdm import tqdm
-
                 with tqdm(total=total, unit="row", delay=1.0, leave=False, disable=None) as bar:
                     self._fill(rows, bar.update)
             else:
@@ -169,7 +163,7 @@ class Plan:
         last = [name for name in _LAST if name in (*names, "error", "status", "reason", "note")]
         return rows, [name for name in dict.fromkeys(names) if name not in _LAST] + last, stop
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """After Ctrl-C, the finished rows with a warning. Any other stop is raised: SIGTERM must end the program."""
         rows, columns, stop = self.run()
         if type(stop) is KeyboardInterrupt:
@@ -179,7 +173,5 @@ class Plan:
         return frame(rows, columns)
 
 
-def frame(rows: list[Row], columns: list[str]) -> "pd.DataFrame":
-    import pandas as pd
-
+def frame(rows: list[Row], columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame({name: [found.get(name, math.nan) for found in rows] for name in columns})

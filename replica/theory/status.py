@@ -28,7 +28,7 @@ class Result(NamedTuple):
     slack: float = 0.0  # how negative a replicon may be, if that is more than the error allows
     proof: Any = None  # the solution, for `verify`
 
-    def noting(self, reason: str, words: str) -> "Result":
+    def noting(self, reason: str, words: str) -> Result:
         return self._replace(remarks=(*self.remarks, Remark(reason, words))) if words else self
 
 

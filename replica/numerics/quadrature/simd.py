@@ -40,7 +40,7 @@ def _repeat(_: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
 def _binary(instruction: Callable[..., Any]) -> Callable[..., Any]:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         cast = partial(context.cast, builder, toty=signature.return_type)
-        return instruction(builder, *map(cast, arguments, signature.args))
+        return instruction(builder, *map(cast, arguments, signature.args, strict=True))
 
     return generate
 

@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 from replica.numerics.solve.outcomes import OutOfDomain
 
-Result = TypeVar("Result")
 
-
-def rising_root(
+def rising_root[Result](
     function: Callable[[float], tuple[float, float, Result]], x: float, stride: float
 ) -> tuple[float, Result]:
     """The zero of a rising function, and the result there, by Newton's method within a bracket.

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from replica.numerics.solve.outcomes import Ended, NotConverged
 
@@ -15,10 +15,6 @@ class _Outcome(Protocol):
     def error(self) -> float: ...
 
 
-Found = TypeVar("Found")
-Outcome = TypeVar("Outcome", bound=_Outcome)
-
-
 class Route(NamedTuple):
     """Solve where it is easier, and then continue in this parameter."""
 
@@ -27,7 +23,7 @@ class Route(NamedTuple):
     why: str
 
 
-def first(what: str, attempts: Iterable[Found | None]) -> Found | None:
+def first[Found](what: str, attempts: Iterable[Found | None]) -> Found | None:
     """The result of the first attempt that has one."""
     for count, found in enumerate(attempts, 1):
         _log.debug("%s, attempt %d: %s", what, count, "found" if found else "nothing")
@@ -36,7 +32,7 @@ def first(what: str, attempts: Iterable[Found | None]) -> Found | None:
     return None
 
 
-def best(attempts: Iterable[tuple[str, Outcome | None]], tolerance: float) -> Outcome | NotConverged:
+def best[Outcome: _Outcome](attempts: Iterable[tuple[str, Outcome | None]], tolerance: float) -> Outcome | NotConverged:
     """The first outcome if it is within the tolerance, or else the better of it and the next that has values.
 
     An end stands unless values came before it.

@@ -86,16 +86,16 @@ class System:
         places, scales = {name: i for i, name in enumerate(self.names)}, map_.scales
         self._equations = [(name, name in scales and scales[name].encode, places.get(name)) for name in pairs.values()]
 
-    def at(self, state: State, *parameters: str) -> "System":
+    def at(self, state: State, *parameters: str) -> System:
         """The same equations, with what they do not solve for taken from `state`."""
         return System(self.map, state, self.pairs, *parameters, main=self.main)
 
-    def exchange(self, held: str, freed: str) -> "System":
+    def exchange(self, held: str, freed: str) -> System:
         """The same equations, with `freed` solved for in place of `held`, and no parameter."""
         pairs = {freed if unknown == held else unknown: equation for unknown, equation in self.pairs.items()}
         return System(self.map, self.state, pairs, main=self.main)
 
-    def extend(self, unknown: str, equation: str, main: str | None = None) -> "System":
+    def extend(self, unknown: str, equation: str, main: str | None = None) -> System:
         """One more equation, for an unknown that by default becomes the main result."""
         return System(self.map, self.state, {**self.pairs, unknown: equation}, main=main or unknown)
 

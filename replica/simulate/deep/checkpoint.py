@@ -49,7 +49,7 @@ class Checkpoint:
             np.savez(file, format=VERSION, record=json.dumps(record), means=self.means)
 
     @staticmethod
-    def read(path: str | Path) -> "Checkpoint":
+    def read(path: str | Path) -> Checkpoint:
         arrays = read_npz(path)
         if "format" not in arrays:
             raise InputError(None, f"{path} is not a checkpoint of `replica train`")
@@ -66,7 +66,7 @@ class Checkpoint:
             return Checkpoint(
                 Settings(**record["settings"]), seed_of(record["seed"]), record["checksum"], rows, network, means
             )
-        except (LookupError, OverflowError, TypeError, ValueError):
+        except LookupError, OverflowError, TypeError, ValueError:
             raise InputError(None, f"{path} is a damaged checkpoint") from None
 
 

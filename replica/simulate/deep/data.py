@@ -39,7 +39,7 @@ class Examples:
     labels: Array | None = None
 
     @staticmethod
-    def of(inputs: Any, labels: Any = None, *, name: str = "the examples") -> "Examples":
+    def of(inputs: Any, labels: Any = None, *, name: str = "the examples") -> Examples:
         """Check and flatten `inputs`. The `labels` may also be a column, or one-hot rows."""
         x = _numbers(inputs, f"the inputs of {name}")
         if x.ndim < 2 or x.size == 0:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from pandas import DataFrame
+lazy from tqdm import tqdm
 
 from replica.errors import InputError, number, one_of, whole
 from replica.simulate.deep.data import Examples
@@ -14,9 +16,6 @@ from replica.simulate.deep.weights import Weights, matrices
 from replica.simulate.limits import generator, of_kind, several
 from replica.simulate.problem import Array, Seed
 from replica.simulate.special import f32
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 READOUTS = ("binary", "probabilistic")
 CHUNK = 500
@@ -85,21 +84,18 @@ class Network:
         self.check(examples)
         return {name: float(np.mean(self.predict(examples.inputs, name) != examples.labels)) for name in READOUTS}
 
-    def flipped(self, fraction: float, rng: Seed = None) -> "Network":
+    def flipped(self, fraction: float, rng: Seed = None) -> Network:
         """A copy in which this `fraction` of the synapses, chosen at random, have m turned into −m."""
         mean = self.weights.mean.copy()
         flips = round(number("flip", fraction, 0, 1) * len(mean))
         mean[generator(rng).choice(len(mean), flips, replace=False)] *= -1
         return replace(self, weights=Weights(mean, self.weights.widths))
 
-    def flip_curve(self, examples: Examples, flip: Any, *, samples: int = 3, rng: Seed = None) -> "DataFrame":
+    def flip_curve(self, examples: Examples, flip: Any, *, samples: int = 3, rng: Seed = None) -> DataFrame:
         """One row for each fraction in `flip`: both errors, averaged over `samples` choices of the flipped synapses.
 
         The `_sem` columns are the standard errors of those averages.
         """
-        from pandas import DataFrame
-        from tqdm import tqdm
-
         fractions = [number("flip", value, 0, 1) for value in several("flip", flip)]
         samples, rng, rows = whole("samples", samples, 1, 10_000), generator(rng), []
         for fraction in tqdm(fractions, unit="point", disable=None, leave=False):

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
+lazy from pandas import DataFrame
 
 from replica.errors import InputError
 from replica.simulate.deep.checkpoint import Checkpoint
@@ -26,9 +27,6 @@ from replica.simulate.problem import Array, Seed
 from replica.simulate.special import f32
 from replica.stopping import hearing_signals
 from replica.writing import locked
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 Data = str | Path | tuple[Any, ...]
 MAX_SYNAPSES = 300_000_000  # over all the copies that the optimizer keeps; a checkpoint of them can be read back
@@ -138,10 +136,8 @@ class Training:
         self.rows = saved.rows
 
     @property
-    def history(self) -> "DataFrame":
+    def history(self) -> DataFrame:
         """One row for each epoch: its mean loss, the fraction of errors by each read-out, and its seconds."""
-        from pandas import DataFrame
-
         return DataFrame(self.rows)
 
     def _generator(self, epoch: int) -> np.random.Generator:
@@ -164,7 +160,7 @@ class Training:
         Checkpoint(self.settings, self.seed, self._checksum, self.rows, self.network, means).write(path)
 
     @hearing_signals()
-    def run(self) -> "Training":
+    def run(self) -> Training:
         """Train until `settings.epochs` are done. After Ctrl-C, `history` and the checkpoint hold the finished ones."""
         split = "validation" if self.settings.validation else "test"
         done, size = len(self.rows), len(self._targets)

@@ -32,7 +32,7 @@ class Weights:
         self.widths = tuple(widths)
         self.layers = list(zip(matrices(mean, widths), matrices(self.variance, widths), strict=True))
 
-    def copy(self) -> "Weights":
+    def copy(self) -> Weights:
         return Weights(self.mean.copy(), self.widths)
 
     def assign(self, mean: Array) -> None:

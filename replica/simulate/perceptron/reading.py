@@ -111,7 +111,7 @@ def _load(file: io.BytesIO) -> dict[str, Array]:
             return {"X": loaded}
         check_memory(OVERHEAD * sum(member.file_size for member in loaded.zip.infolist()), parameter=None)
         return {name: array for name in loaded.files if isinstance(array := loaded[name], np.ndarray)}
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # NumPy and zipfile have a dozen ways to say so
         raise InputError(None, f"this is not a whole NumPy file of numbers: {str(error)[:70]}") from None

@@ -52,7 +52,7 @@ class Formula:
     default_algorithms = ("fbp", "sa")  # annealing does better on small structured formulas
 
     @staticmethod
-    def of(clauses: Iterable[Iterable[int]], n: int | None = None) -> "Formula":
+    def of(clauses: Iterable[Iterable[int]], n: int | None = None) -> Formula:
         """From lists of literals such as [[1, -2], [2, 3]]. By default, `n` is the largest variable named."""
         try:
             lists = [[operator.index(literal) for literal in _plain(clause)] for clause in _plain(clauses)]

@@ -30,7 +30,7 @@ class ClauseMessages:
         pulls = np.bincount(graph.codes, self.fields, 2 * graph.n)
         self.cavity = (pulls[::2] - pulls[1::2]).astype(f32)
         self._chances = np.zeros(graph.n, f32)
-        self._scratch = np.empty((4, (graph.blocks[:, 1:] + (1, 0)).prod(axis=1).max(initial=0)), f32)
+        self._scratch = np.empty((4, int((graph.blocks[:, 1:] + (1, 0)).prod(axis=1).max(initial=0))), f32)
 
     def sweep(self, prior: Array, damping: float) -> float:
         total = self.cavity + prior

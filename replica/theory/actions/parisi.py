@@ -95,7 +95,7 @@ class ParisiAction:
     def system(self, state: State, *parameters: str) -> System:
         return System(self, state, self.pairs, *parameters)
 
-    def with_level(self, index: int) -> "ParisiAction":
+    def with_level(self, index: int) -> ParisiAction:
         """The same with one more level, at this index, whose exponent is solved for."""
         solved = tuple(sorted({index, *(j + (j >= index) for j in self.solved)}))
         return type(self)(self.model, self.depth + 1, self.coupling, self.infinite, solved, self.thermal)
@@ -123,7 +123,7 @@ class ParisiAction:
             dq_hat, delta_hat = (dq_hat, state["held_dq_hat"]) if self.infinite else (self.held(state, dq_hat), 0.0)
         unit = 1 + (m[1] if k else max(delta, 0.0) / model.prior.variance)
         A_outer = -alpha * E.curvature if model.norm is None else state["stiffness"] / unit
-        A = A_outer + delta_hat + sum(map(float.__mul__, m, dq_hat))
+        A = A_outer + delta_hat + sum(map(float.__mul__, m, dq_hat, strict=True))
         gamma, y = (state["gamma"], math.inf if self.infinite else m[k]) if self.referenced else (0.0, 0.0)
         hats = Conjugates(dq_hat, m, delta_hat, A, A_outer, alpha * E.overlap, gamma, y)
 

@@ -1,8 +1,8 @@
 """One more step of replica symmetry breaking: the search for a distinct solution, and the collapse if none is due."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from operator import mul
 from typing import NamedTuple
 
 from replica.numerics.solve.continuation import Branch
@@ -100,7 +100,7 @@ def _splits(parent: ParisiAction, values: State, state: State) -> Iterator[tuple
             guess["field"] = values["mu"] * (1 + new_m[0])
             if "stiffness" in parent.pairs:  # A_outer is the inverse of the response to the outermost field
                 V = values["V"] if parent.coupling == "pull" else guess["V"]
-                response = V * (1 + values["delta_over_V"] * parent.infinite) + sum(map(mul, new_m, new_dq[1:]))
+                response = V * (1 + values["delta_over_V"] * parent.infinite) + math.sumprod(new_m, new_dq[1:])
                 guess["stiffness"] = (1 + new_m[0]) / response
             if parent.coupling == "pull" and not parent.infinite:
                 guess["held_dq_hat"] *= new_dq[-1] / (dq[-1] + 1e-300)

@@ -14,6 +14,7 @@ from itertools import pairwise
 from operator import attrgetter, itemgetter
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from replica.models.model import Model
 from replica.numerics.solve.continuation import Branch
@@ -228,7 +229,6 @@ class Clusters:
 
         Its values include the `rise` of α just beyond it.
         """
-        from scipy.optimize import brentq
 
         @cache
         def at(log_V: float) -> tuple[Solution, float]:

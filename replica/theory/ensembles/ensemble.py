@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial, wraps
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from replica.models.model import Model
 from replica.numerics.solve.budget import budget
@@ -21,10 +21,9 @@ _ORDINARY = 11  # values in an alphabet. A larger one has a larger budget
 ROUTE_RETREAT = 0.3  # how far a route may fold back
 
 Found = Solution | Outcome
-Member = TypeVar("Member", bound=Callable[..., Any])
 
 
-def once(member: Member) -> Member:
+def once[Member: Callable[..., Any]](member: Member) -> Member:
     """Let each instance compute a method once for each set of arguments."""
 
     @wraps(member)

@@ -77,7 +77,7 @@ class Equilibrium(Ensemble):
         return found._replace(note=prefix + found.note)
 
     @once
-    def at_beta(self, beta: float) -> "Equilibrium":
+    def at_beta(self, beta: float) -> Equilibrium:
         return Equilibrium(self.model, self.method, beta=beta)
 
     @cached_property

@@ -34,11 +34,11 @@ _SMALL = 1e-5  # a deficit that is in its asymptotic range
 _CHUNK = 256
 
 
-def _loads(profile: "Profile", shares: Iterable[float], unit: float) -> list[float]:
+def _loads(profile: Profile, shares: Iterable[float], unit: float) -> list[float]:
     return [share * unit for share in shares if isinstance(profile.equilibrium.solve(share * unit), Solution)]
 
 
-def _larger_loads(profile: "Profile") -> list[float]:
+def _larger_loads(profile: Profile) -> list[float]:
     full = profile.equilibrium.crossing("entropy")
     loads = _loads(profile, (0.6, 0.9), full["alpha"] if full else 10 * profile.alpha)
     return [load for load in loads if load > profile.alpha]

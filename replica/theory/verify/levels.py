@@ -64,7 +64,7 @@ def _rule() -> tuple[list[Real], list[Real], np.ndarray, np.ndarray, np.ndarray]
 class _Panel:
     """A function on the nodes of one panel. Positions are in standard deviations."""
 
-    def __init__(self, level: "Level", low: Real, high: Real) -> None:
+    def __init__(self, level: Level, low: Real, high: Real) -> None:
         nodes, weights, unit, _, _ = _rule()
         self.low, self.high, self.width = low, high, float((high - low) / level.deviation)
         fields = [low + (high - low) * node for node in nodes]
