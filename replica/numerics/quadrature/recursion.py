@@ -94,11 +94,12 @@ def average(
     `centres` has rows of the centres, ascending, of their labels and of their probabilities. A `likelihood` (a, b, s)
     weights the outermost field h by the probability that a h + b + s z is positive.
     """
-    *found, points, terms = _recursion(
-        potential, np.array((variances, exponents)), delta, centres, likelihood, rule
-    ).tolist()
+    results = np.empty(_SCALARS + 3 * len(variances))
+    points, terms = _recursion(potential, np.array((variances, exponents)), delta, centres, likelihood, rule, results)
     spend(points * potential.work + terms)
-    return Averages._make((*found[:_SCALARS], found[_SCALARS::3], found[_SCALARS + 1 :: 3], found[_SCALARS + 2 :: 3]))
+    found: list[Any] = results.tolist()
+    found[_SCALARS:] = found[_SCALARS::3], found[_SCALARS + 1 :: 3], found[_SCALARS + 2 :: 3]
+    return Averages._make(found)
 
 
 def mix(parts: list[tuple[float, Averages]]) -> Averages:
@@ -211,9 +212,13 @@ def _nodes(
 
 
 @jit
-def _recursion(potential: Any, levels: Array, delta: float, centres: Array, likelihood: tuple, rule: int) -> Array:
+def _recursion(
+    potential: Any, levels: Array, delta: float, centres: Array, likelihood: tuple, rule: int, found: Array
+) -> tuple[float, float]:
+    """Put the `Averages` into `found`. Returns the work: the points of the potential, and the terms of the sums."""
     variances, exponents, depth = levels[0], levels[1], levels.shape[1] - 1
-    found = np.full(_SCALARS + 3 * (depth + 1) + 2, math.nan)  # the last two count the work
+    for i in range(len(found)):
+        found[i] = math.nan
     _drop_negligible(variances, delta != 0 or len(potential.corners()) > 0)
     tilts, radius = np.full(depth + 1, delta), 1e-100  # tilts[j] turns the potential into f_j
     for j in range(depth, -1, -1):
@@ -221,26 +226,25 @@ def _recursion(potential: Any, levels: Array, delta: float, centres: Array, like
         if j:
             tilts[j - 1] = tilts[j] + exponents[j] * variances[j]
     rows = sample(potential, centres[0, 0] - radius, centres[0, -1] + radius, tilts[0], rule)
-    found[-2], found[-1] = SAMPLING * (len(rows) or MAX_ROWS), 0.0
+    points, terms = float(SAMPLING * (len(rows) or MAX_ROWS)), 0.0
     if not len(rows):
-        return found
+        return points, terms
 
     # From the outside in: the nodes of each level, and the knots that are the fields of the next.
     stack, fields, above = [], centres[0], rows
     for j in range(depth + 1):
         level = outline(envelope(potential, rows, tilts[j]), tilts[j], variances[j + 1 :], exponents[j + 1 :])
         nodes, span = _nodes(level, above, tilts[j - 1], fields, variances, j, centres, likelihood, rule)
-        found[-1] += span[-1, 2] + LAYING * (nodes.shape[1] + len(rows)) if nodes.shape[1] else _MAX_MOVES / 10
+        terms += span[-1, 2] + LAYING * (nodes.shape[1] + len(rows)) if nodes.shape[1] else _MAX_MOVES / 10
         if not nodes.shape[1]:
-            return found
+            return points, terms
         fields, runs = thin(nodes, level, depth > 1 and j > 0 and variances[j] > 0, rule)
         stack.append(new_tables(nodes, fields, runs, span))
         above = level.rows
-    found[-2] += len(fields)
     evaluate(potential, stack[depth].knots)
     _outwards(stack, levels, above, delta)
     _inwards(stack, variances, delta, centres, likelihood, found)
-    return found
+    return points + len(fields), terms
 
 
 @inner

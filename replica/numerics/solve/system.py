@@ -144,25 +144,29 @@ class System:
         step, middle = (1e-4, self(at.z, rule)) if rule else (1e-5, at)
         if middle is None:
             return None
-        columns = np.empty((len(at.z), len(at.residual) + 1))
-        for column, unit in zip(columns, np.eye(len(at.z)), strict=True):
-            if not self._difference(middle, step, unit, rule, central, column):
+        columns = []
+        for i in range(len(at.z)):
+            if (column := self._difference(middle, i, step, rule, central)) is None:
                 return None
             # Where two options nearly tie, the map is so steep in one direction that the step has to be smaller.
-            if (steepness := max(map(abs, column.tolist()))) > STEEP / 5:
-                self._difference(middle, max(step * 10 / steepness, 1e-11), unit, rule, central, column)
-        return columns.T
+            if (steepness := max(map(abs, column))) > STEEP / 5:
+                column = self._difference(middle, i, max(step * 10 / steepness, 1e-11), rule, central) or column
+            columns.append(column)
+        return np.array(columns).reshape(len(at.z), len(at.residual) + 1).T
 
-    def _difference(
-        self, middle: Evaluation, step: float, unit: Array, rule: int, central: bool, column: Array
-    ) -> bool:
-        """Fill one column of the derivatives, if the map is defined on either side."""
-        ahead = self(middle.z + (shift := step * unit), rule)
-        behind = self(middle.z - shift, rule) if central or ahead is None else None
+    def _difference(self, middle: Evaluation, i: int, step: float, rule: int, central: bool) -> list[float] | None:
+        """The derivatives by coordinate i, if the map is defined on either side."""
+
+        def shifted(by: float) -> Evaluation | None:
+            z = middle.z.copy()
+            z[i] += by
+            return self(z, rule)
+
+        ahead = shifted(step)
+        behind = shifted(-step) if central or ahead is None else None
         if ahead is None and behind is None:
-            return False
+            return None
         high, low = ahead or middle, behind or middle
-        column[:-1] = high.residual - low.residual
-        column[-1] = high.values[self.main] - low.values[self.main]
-        column /= (high.z - low.z) @ unit
-        return True
+        changes = [*(high.residual - low.residual).tolist(), high.values[self.main] - low.values[self.main]]
+        run = float(high.z[i] - low.z[i])
+        return [change / run for change in changes]

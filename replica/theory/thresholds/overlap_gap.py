@@ -191,8 +191,10 @@ class OverlapGap:
         y = int(best.y)
         tried, stride = {y}, 1 if led else max(y // 4, 1)
         while stride:
-            way = 1 if _complexity(best) > 0 else -1  # the likelier way down
-            for other in (y + way * stride, y - way * stride):
+            # Under a hard constraint, dα/dy in a valley has the sign of −complexity. Elsewhere that is only likely.
+            way = 1 if _complexity(best) > 0 else -1
+            certain = self.model.hard and self.groups == 1 and not (best.edge or best.remark)
+            for other in [y + way * stride] if certain else [y + way * stride, y - way * stride]:
                 if other >= 2 and other not in tried:
                     tried.add(other)
                     if (there := self._resized(best.solution.state, other, best.edge)) and there.alpha < best.alpha:
