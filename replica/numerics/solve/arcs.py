@@ -22,6 +22,13 @@ class Node(NamedTuple):
     coasted: bool = False  # whether its derivatives and its tangent are only carried over from the nodes before
 
 
+def _bordered_inverse(derivatives: Array, heading: Array) -> Array | None:
+    """Of the Jacobian, with one more equation that forbids a move along `heading`."""
+    bordered = derivatives.copy()
+    bordered[-1] = heading
+    return invert(bordered)
+
+
 def node_at(system: System, z: Array, heading: Array, **how: bool) -> Node | None:
     """The node at z, which is on the curve, with its tangent pointing along `heading`."""
     at = system(z)
@@ -30,7 +37,7 @@ def node_at(system: System, z: Array, heading: Array, **how: bool) -> Node | Non
 
 def differentiated(system: System, at: Evaluation, heading: Array, **how: bool) -> Node | None:
     derivatives = system.derivatives(at, **how)
-    if derivatives is None or (inverse := invert(np.vstack([derivatives[:-1], heading]))) is None:
+    if derivatives is None or (inverse := _bordered_inverse(derivatives, heading)) is None:
         return None
     tangent = inverse[:, -1]
     if not largest(step := -(inverse[:, :-1] @ at.residual)) < 10 or not largest(at.z + step) < EDGE:
@@ -43,7 +50,7 @@ def differentiated(system: System, at: Evaluation, heading: Array, **how: bool) 
 
 def correct(system: System, guess: Array, near: Array, heading: Array, radius: float, **how: bool) -> Node | None:
     """The node across from `guess`, given the derivatives `near` it. `how` goes to `System.derivatives`."""
-    if (inverse := invert(np.vstack([near[:-1], heading]))) is None:
+    if (inverse := _bordered_inverse(near, heading)) is None:
         return None
     tolerance = 1e-9 if how.get("central") else 1e-4 * min(1.0, STEEP / np.abs(near).max())
     root = broyden(system, system(guess), inverse[:, :-1], tolerance, radius)
@@ -58,7 +65,7 @@ def coast(system: System, behind: list[Node], step: float, radius: float) -> tup
     length = np.linalg.norm(last.z - behind[-2].z)
     guess = last.z + step * (last.tangent + step * (last.tangent - behind[-2].tangent) / (2 * length + 1e-3))
     derivatives, at, sizes = last.derivatives.copy(), system(guess), [radius]
-    while at and (inverse := invert(np.vstack([derivatives[:-1], last.tangent]))) is not None:
+    while at and (inverse := _bordered_inverse(derivatives, last.tangent)) is not None:
         sizes.append(largest(move := -(inverse[:, :-1] @ at.residual)))
         if len(sizes) > 2 and sizes[-1] < min(_COASTING * min(step, 1.0), 0.7 * sizes[-2]):
             z = at.z + move

@@ -28,7 +28,7 @@ class _Point(NamedTuple):
 
 
 def _point(system: System, z: Array, inverse: Array | None = None) -> _Point | None:
-    """The solution near z that has its parameters."""
+    """The solution near z that has its parameters. With no `inverse` to iterate by, forward differences give one."""
     size = len(system.pairs)
     if inverse is None:
         at = system(z)
@@ -36,7 +36,7 @@ def _point(system: System, z: Array, inverse: Array | None = None) -> _Point | N
         at = root.last
     else:
         return None
-    if at is None or (derivatives := system.derivatives(at, central=True)) is None:
+    if at is None or (derivatives := system.derivatives(at, central=inverse is not None)) is None:
         return None
     if (square := invert(derivatives[:-1, :size])) is None:
         return None

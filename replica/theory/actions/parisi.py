@@ -197,7 +197,8 @@ class ParisiAction:
         return [*dq_hat[:-1], state["held_dq_hat"]]
 
     def _energetic(self, numbers: tuple[float, ...], *overlaps: Any) -> tuple[Averages, float]:
-        return self.energetic(dict(zip(("margin", "beta", "bias", "norm"), numbers, strict=True)), *overlaps)
+        margin, beta, bias, norm = numbers
+        return self.energetic({"margin": margin, "beta": beta, "bias": bias, "norm": norm}, *overlaps)
 
     def energetic(
         self, state: State, outer: Outermost, dq: Sequence[float], m: Sequence[float], V: float, delta: float, rule: int

@@ -67,7 +67,8 @@ class Held(Cluster):
 
     def __call__(self, state: State, rule: int) -> State:
         found = super().__call__(state | {"distance": state["V"] / 2}, rule)
-        return found | {"pull_share": found["pull"] / state["held_dq_hat"]}
+        found["pull_share"] = found["pull"] / state["held_dq_hat"]
+        return found
 
 
 class Clusters:

@@ -205,6 +205,9 @@ class OverlapGap:
                         break
             else:
                 stride //= 2
+        final = self.groups == 1 and not (self.rsb or self.model.zeros_compete)  # nothing else will move it
+        if final and (exact := self._released(best)) is not best:
+            return exact
         return self._resized(best.solution.state, y, best.edge, self.method)
 
     def _resized(self, state: State, y: float, edge: int, method: Method = _ROUGHLY) -> Minimum | None:
