@@ -1,8 +1,8 @@
 """The ways that a run ends early through no fault of its input or of the code. Each keeps the finished rows."""
 
-import _thread
 import math
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -43,8 +43,11 @@ def hearing_signals(interrupt: type[KeyboardInterrupt] = KeyboardInterrupt) -> I
     def stop(number: int, frame: FrameType | None) -> None:
         nonlocal raised
         if _is_fragile(frame):
-            threading.Timer(0.005, _thread.interrupt_main, [number]).start()
-        elif time.monotonic() > raised + GRACE:
+            # Try again at each call and return. A timer would keep striking the same place, where a kernel returns.
+            sys.setprofile(lambda frame, event, argument: stop(number, frame))
+            return
+        sys.setprofile(None)
+        if time.monotonic() > raised + GRACE:
             raised = time.monotonic()
             raise interrupt if number == signal.SIGINT else Terminated
 

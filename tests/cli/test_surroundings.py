@@ -51,10 +51,9 @@ def test_a_signal_waits_for_a_safe_place_and_a_second_does_not_stop_the_saving()
     with hearing_signals():
         with pytest.raises(Terminated):
             ctypes.cast(Unboxed(), ctypes.c_void_p)
-            for _ in range(1000):
-                time.sleep(0.01)
+            os.getpid()  # the very next call is too late
         signal.raise_signal(signal.SIGTERM)
-    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+    assert (signal.getsignal(signal.SIGTERM), sys.getprofile()) == (signal.SIG_DFL, None)
 
 
 @pytest.fixture
