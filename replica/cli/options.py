@@ -13,6 +13,7 @@ import numpy as np
 from replica.cli.output import FORMATS
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
+from replica.models.shortfall import CONSTRAINTS
 from replica.writing import check_writable
 
 MAX_POINTS = 1_000_000
@@ -117,10 +118,10 @@ alpha_option = click.option(
 seed_option = click.option("--seed", type=click.IntRange(min=0), help="Makes the run repeatable.  [default: a new one]")
 constraint_option = click.option(
     "--constraint",
-    type=choice("half-space", "symmetric"),
+    type=choice(*CONSTRAINTS),
     default="half-space",
     show_default=True,
-    help="Stability u ≥ κ, or |u| ≤ κ.",
+    help="Stability u ≥ κ; |u| ≤ κ; |u| ≥ κ; or in [0, κ], give or take a multiple of 2κ.",
 )
 MARGIN = "κ, the least stability that a pattern must have.  [default: 0]"
 
@@ -131,6 +132,7 @@ model_options = options(
         show_default=True,
         help="The values of a weight: binary (±1), spherical, or a list such as -1,0,1.",
     ),
+    click.option("--prior", help="A relative weight for each value of --weights, e.g. 1,8,1.  [default: all equal]"),
     click.option("--margin", type=Grid(), help=MARGIN),
     constraint_option,
     click.option(
@@ -138,7 +140,9 @@ model_options = options(
     ),
     click.option("--output-level", type=Grid(), help="Fraction of positive labels, with 0/1 inputs.  [default: 0.5]"),
     click.option("--mean-weight", type=Grid(), help="Fix the threshold by the mean weight instead of optimising it."),
-    click.option("--teacher", is_flag=True, help="Labels come from a teacher with the same alphabet."),
+    click.option("--teacher", is_flag=True, help="Labels come from a teacher, which is drawn like the weights."),
+    click.option("--teacher-weights", help="Draw the teacher from these values instead, or make it spherical."),
+    click.option("--label-noise", type=Grid(), help="The probability that a teacher's label is flipped, up to 0.5."),
 )
 
 output_options = options(
