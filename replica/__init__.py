@@ -2,6 +2,7 @@
 
 # Each name loads on first use, so that a command pays only for what it runs.
 lazy from replica.errors import InputError
+lazy from replica.models.density import Density
 lazy from replica.models.labels import Teacher
 lazy from replica.models.losses import Constraint, Loss
 lazy from replica.models.perceptron import Perceptron
@@ -10,10 +11,13 @@ lazy from replica.plot.theory import (
     plot_coupled,
     plot_entropy,
     plot_franz_parisi,
+    plot_local_energy,
     plot_local_entropy,
     plot_phase_diagram,
+    plot_stabilities,
     plot_stochastic,
     plot_threshold,
+    plot_weight_law,
 )
 lazy from replica.simulate.comparisons import compare_entropy, compare_local_entropy, compare_threshold
 lazy from replica.simulate.deep.checkpoint import load_network
@@ -29,11 +33,23 @@ lazy from replica.simulate.profiles import bp_profile, exact_profile
 lazy from replica.simulate.sat.dimacs import read_dimacs, write_dimacs
 lazy from replica.simulate.sat.formula import Formula, KSat, random_formula
 lazy from replica.simulate.solving import Result, solve
-lazy from replica.theory.api import coupled, entropy, franz_parisi, local_entropy, phase_diagram, stochastic, threshold
+lazy from replica.theory.api import (
+    coupled,
+    entropy,
+    franz_parisi,
+    local_energy,
+    local_entropy,
+    phase_diagram,
+    stabilities,
+    stochastic,
+    threshold,
+    weight_law,
+)
 
 __version__ = "0.3.0"
 __all__ = [
     "Constraint",
+    "Density",
     "Discrete",
     "Examples",
     "Formula",
@@ -57,23 +73,29 @@ __all__ = [
     "experiment",
     "franz_parisi",
     "load_network",
+    "local_energy",
     "local_entropy",
     "phase_diagram",
     "plot_coupled",
     "plot_entropy",
     "plot_franz_parisi",
+    "plot_local_energy",
     "plot_local_entropy",
     "plot_phase_diagram",
+    "plot_stabilities",
     "plot_stochastic",
     "plot_threshold",
+    "plot_weight_law",
     "random_formula",
     "random_patterns",
     "read_dimacs",
     "read_examples",
     "read_patterns",
     "solve",
+    "stabilities",
     "stochastic",
     "threshold",
     "train",
+    "weight_law",
     "write_dimacs",
 ]

@@ -7,20 +7,27 @@ import click
 from replica.cli.answer import answer
 from replica.cli.options import Grid, alpha_option, choice, model_options, options, output_options
 from replica.errors import InputError
-from replica.theory.names import REFERENCES, SWEEPS, THRESHOLDS
+from replica.models.shortfall import LOSSES, SHARPNESS
+from replica.theory.names import CENTRES, REFERENCES, SWEEPS, THRESHOLDS
 
 beta_option = click.option(
-    "--beta", type=Grid("inf"), help="Inverse temperature: a violated pattern weighs exp(−β), not 0."
+    "--beta",
+    type=Grid("inf", "matched"),
+    help="Inverse temperature: a violated pattern weighs exp(−β), not 0. matched is that of the label noise.",
 )
 distance_option = click.option(
     "--distance",
     type=Grid(),
     help="Σ(W − W')²/4N, the Hamming fraction for ±1 weights, e.g. 1e-4:0.3:100:log.  [default: the whole curve]",
 )
-reference_margin_option = click.option(
-    "--reference-margin",
-    type=Grid("max"),
-    help="The reference's own margin, or max for the largest that has solutions.",
+reference_options = options(
+    click.option(
+        "--reference-margin",
+        type=Grid("max"),
+        help="The reference's own margin, or max for the largest that has solutions.",
+    ),
+    click.option("--reference-loss", type=choice(*LOSSES), help="The reference's own loss."),
+    click.option("--reference-beta", type=Grid("inf", "matched"), help="The reference's own inverse temperature."),
 )
 
 
@@ -30,6 +37,12 @@ def rsb_option(default: str) -> Any:
 
 common_options = options(
     model_options,
+    click.option(
+        "--loss",
+        type=choice(*LOSSES),
+        help="With --beta, the price of a stability that falls short by v: 1, v, v²/2, or ln(1 + exp(2λv)).",
+    ),
+    click.option("--sharpness", type=Grid(), help=f"That λ.  [default: {SHARPNESS:g}]"),
     click.option("--tolerance", type=float, default=1e-8, show_default=True, help="Absolute error to reach."),
     click.option(
         "--solver",
@@ -53,6 +66,7 @@ common_options = options(
         is_flag=True,
         help="Check each row again with separate code, slowly, and report the digits confirmed.",
     ),
+    click.option("--conjugates", is_flag=True, help="Add the hatted order parameters to each row."),
     click.option(
         "--jobs", type=int, default=1, show_default=True, help="Processes to spread the grid over; -1 for all cores."
     ),
@@ -81,7 +95,7 @@ def entropy(**settings: Any) -> int:
     help="A reference weighs the number of solutions around it to this power: a number, inf, or auto for the largest "
     "that references exist for.  [default: inf; auto for a solution]",
 )
-@options(rsb_option("1; 0 for a solution"), reference_margin_option, beta_option, common_options)
+@options(rsb_option("1; 0 for a solution"), reference_options, beta_option, common_options)
 def local_entropy(**settings: Any) -> int:
     """The entropy of solutions around the centres of the densest regions.
 
@@ -93,7 +107,7 @@ def local_entropy(**settings: Any) -> int:
 
 
 @click.command()
-@options(alpha_option, distance_option, reference_margin_option, beta_option, common_options)
+@options(alpha_option, distance_option, reference_options, beta_option, common_options)
 def franz_parisi(**settings: Any) -> int:
     """The entropy of solutions around a typical solution.
 
@@ -134,12 +148,69 @@ def stochastic(**settings: Any) -> int:
     return answer("stochastic", **settings)
 
 
+observed_options = options(
+    click.option(
+        "--radius",
+        type=Grid(),
+        help="Take the solutions this far from the centre of a dense region, and that centre, not typical ones.",
+    ),
+    click.option("--reference", type=choice(*REFERENCES), help="What that centre may be.  [default: free]"),
+    click.option("--y", type=Grid("inf", "auto"), help="The exponent that weighs the centres.  [default: auto]"),
+    reference_options,
+    rsb_option("0"),
+    beta_option,
+    common_options,
+)
+
+
+@click.command()
+@alpha_option
+@click.option("--stability", type=Grid(), help="u = σ W·ξ / sqrt N, e.g. 0:3:31.  [default: the whole law]")
+@observed_options
+def stabilities(**settings: Any) -> int:
+    """The density of the patterns' stabilities, in a typical solution or in a dense region.
+
+    \b
+    Example:
+      replica stabilities --alpha 0.6 --radius 0.03 --plot stabilities.png
+    """
+    return answer("stabilities", **settings)
+
+
+@click.command()
+@options(alpha_option, distance_option, observed_options)
+def local_energy(**settings: Any) -> int:
+    """Flatness: the share of errors once random flips have moved a solution by a distance.
+
+    \b
+    Example:
+      replica local-energy --alpha 0.6 --radius 0.03 --plot flatness.png
+    """
+    return answer("local_energy", **settings)
+
+
+@click.command()
+@alpha_option
+@click.option("--weight", type=Grid(), help="The values to report.  [default: the whole law]")
+@observed_options
+def weight_law(**settings: Any) -> int:
+    """The probability of each value of a weight, or the density of a real one.
+
+    \b
+    Example:
+      replica weight-law --alpha 0.2,0.8 --weights -1,0,1 --prior 1,8,1 --margin 0.1
+    """
+    return answer("weight_law", **settings)
+
+
 @click.command()
 @click.argument("name", type=choice(*THRESHOLDS))
 @click.option("--y", type=Grid(), help="For overlap-gap: the number of replicas.  [default: that of the least α]")
 @click.option("--groups", type=Grid(), help="For overlap-gap: this many groups of y replicas, at two distances.")
 @click.option(
-    "--reference", type=choice(*REFERENCES), help="For dense: any configuration, or only solutions.  [default: free]"
+    "--reference",
+    type=choice(*CENTRES),
+    help="For dense: any configuration, a solution, or one of the largest margin.  [default: free]",
 )
 @options(rsb_option("0; 1 for dense with a free reference"), beta_option, common_options)
 def threshold(**settings: Any) -> int:
@@ -170,6 +241,7 @@ def threshold(**settings: Any) -> int:
 @click.option("--values", type=Grid(), help="Its values, e.g. -0.5:1:31.  [default: a range that shows the diagram]")
 @click.option("--levels", type=Grid(), help="With --over levels, the same as --values.")
 @click.option("--temperature", type=Grid(), help="With --over temperature, the same as --values.")
+@click.option("--sparsity", type=Grid(), help="With --over sparsity, the same as --values: the prior's share of zeros.")
 @click.option("--y", type=float, help="The number of replicas on the overlap-gap line.  [default: that of the least α]")
 @common_options
 def phase_diagram(**settings: Any) -> int:
@@ -189,7 +261,8 @@ def phase_diagram(**settings: Any) -> int:
         settings["values"] = own
     if varied == "margin":
         settings["margin"] = [1.0]  # valid for every constraint, and replaced by each of the values
-    for name in ("levels", "temperature"):
+    settings["teacher"] |= varied == "label_noise"
+    for name in ("levels", "temperature", "sparsity"):
         if settings.pop(name, None):
             raise InputError(name, f"it needs --over {name}")
     return answer("phase_diagram", **settings)

@@ -2,7 +2,9 @@
 
 A teacher T, with ρ = ⟨T²⟩, gives a pattern whose outermost field is h its label with the probability
 
-    H( −(R h/q_0 + b_T) / sqrt(ρ − R²/q_0) )
+    ε + (1 − 2ε) H( −(R h/q_0 + b_T) / sqrt(ρ − R²/q_0) )
+
+if each of its labels is flipped with the probability ε.
 """
 
 import math
@@ -12,7 +14,7 @@ from typing import NamedTuple, Self
 
 from replica.models.perceptron import Part, disagreement
 from replica.models.priors import Outermost, Prior
-from replica.numerics.quadrature.recursion import NO_TEACHER
+from replica.numerics.quadrature.recursion import NO_TEACHER, Chance
 from replica.numerics.solve.outcomes import State
 from replica.numerics.solve.system import Scale, real
 
@@ -30,9 +32,9 @@ class PatternClass(NamedTuple):
 
 
 class Labels(Part):
-    """Random labels. A share `level` of them is +1."""
+    """Random labels. A share `level` of them is +1, before each is flipped with the probability `noise`."""
 
-    level = 0.5
+    level, noise = 0.5, 0.0
     teacher: Prior | None = None
     unknowns: tuple[str, ...] = ("q0",)  # of the outermost level. The first is the one that sets q_0
     reported: tuple[str, ...] = ()
@@ -40,11 +42,16 @@ class Labels(Part):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
-    def given(self, level: float, student: Prior) -> Self:
+    def given(self, level: float, noise: float, student: Prior, teacher: Prior) -> Self:
         """These labels for a model."""
         found = copy(self)
-        found.level = level
+        found.level, found.noise = level, noise
         return found
+
+    @property
+    def positive(self) -> float:
+        """The share of the labels that are +1 in the end."""
+        return self.noise + (1 - 2 * self.noise) * self.level
 
     def classes(self) -> list[PatternClass]:
         if self.level == 0.5:
@@ -67,8 +74,8 @@ class Labels(Part):
         """R²/ρ: the part of an overlap that is along the teacher."""
         return 0.0
 
-    def likelihood(self, patterns: PatternClass, outer: Outermost) -> tuple[float, float, float]:
-        """The teacher's field, given the outermost field h: its slope in h, its offset, and its deviation."""
+    def likelihood(self, patterns: PatternClass, outer: Outermost) -> Chance:
+        """The teacher's field, given the outermost field h: its slope in h, its offset, its deviation; and ε."""
         return NO_TEACHER
 
     def errors(self, R: float, norm: float, bias: float, whose: str = "") -> dict[str, float]:
@@ -77,15 +84,16 @@ class Labels(Part):
 
 
 class Teacher(Labels):
-    """Labels from weights that are drawn from the student's own prior."""
+    """Labels from weights that are drawn from a prior, by default the student's."""
 
+    student: Prior
     teacher: Prior
     unknowns = ("q0_perp", "R")  # q_0 can come too close to R²/ρ for the two to be told apart
     reported = ("R",)
 
-    def given(self, level: float, student: Prior) -> Self:
-        found = super().given(level, student)
-        found.teacher = student
+    def given(self, level: float, noise: float, student: Prior, teacher: Prior) -> Self:
+        found = super().given(level, noise, student, teacher)
+        found.student, found.teacher = student, teacher
         return found
 
     @property
@@ -100,12 +108,12 @@ class Teacher(Labels):
     @property
     def scales(self) -> dict[str, Scale]:
         """A student of a continuum has a q0_perp that grows as α, and then falls as 1/α²."""
-        return {} if self.teacher.countable else dict.fromkeys(["alpha", "q0_perp"], real(1e-14))
+        return {} if self.student.countable else dict.fromkeys(["alpha", "q0_perp"], real(1e-14))
 
     def outermost(self, state: State) -> Outermost:
         """No solution lies near the floor of q0_perp, where the teacher's field would follow from the student's."""
-        along, least = self.along(state["R"]), 1e-10 if self.teacher.countable else 1e-15
-        q0_perp = max(state["q0_perp"], along * max(least, 1 - 1e4 * along / self.teacher.variance))
+        along, least = self.along(state["R"]), 1e-10 if self.student.countable else 1e-15
+        q0_perp = max(state["q0_perp"], along * max(least, 1 - 1e4 * along / self.student.variance))
         return Outermost(along + q0_perp, q0_perp, state["R"])
 
     def unloaded(self, mean: float) -> State:
@@ -115,12 +123,13 @@ class Teacher(Labels):
     def along(self, R: float) -> float:
         return R * R / self.teacher.power
 
-    def likelihood(self, patterns: PatternClass, outer: Outermost) -> tuple[float, float, float]:
+    def likelihood(self, patterns: PatternClass, outer: Outermost) -> Chance:
         if not patterns.follow:
             return NO_TEACHER
         if not outer.q0_perp > 0:
-            return 0.0, patterns.teacher_bias, math.sqrt(self.teacher.power)
-        return outer.R / outer.q0, patterns.teacher_bias, math.sqrt(self.teacher.power * outer.q0_perp / outer.q0)
+            return 0.0, patterns.teacher_bias, math.sqrt(self.teacher.power), self.noise
+        deviation = math.sqrt(self.teacher.power * outer.q0_perp / outer.q0)
+        return outer.R / outer.q0, patterns.teacher_bias, deviation, self.noise
 
     def errors(self, R: float, norm: float, bias: float, whose: str = "") -> dict[str, float]:
         error, power = math.nan, self.teacher.power

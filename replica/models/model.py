@@ -4,15 +4,16 @@ import math
 from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from replica.models.labels import Labels, Teacher
-from replica.models.losses import BUILT_IN, Loss
+from replica.errors import InputError
+from replica.models.labels import Labels, PatternClass, Teacher
+from replica.models.losses import Loss, named_loss
 from replica.models.perceptron import Perceptron
 from replica.models.potentials.either import Either
-from replica.models.potentials.patterns import HIGH, LEAST, LOW, STEEPEST, PatternPotential, pattern_potential
+from replica.models.potentials.patterns import COUNTED, HIGH, LEAST, LOW, STEEPEST, PatternPotential, pattern_potential
 from replica.models.priors import Discrete, Prior, Spherical
 from replica.numerics import Array
 from replica.numerics.quadrature.recursion import Averages, average
@@ -20,19 +21,33 @@ from replica.numerics.solve.outcomes import State
 from replica.numerics.solve.system import POSITIVE, Scale, below, real
 
 _legendre = cache(np.polynomial.legendre.leggauss)
+UNBUILT = "at inf only solutions of zero loss are computed, not ground states, and "
+_FREE = Loss(np.zeros_like)
 
 
-def _parts(perceptron: Perceptron) -> tuple[Prior, Loss, Labels]:
-    weights, constraint, teacher = perceptron.weights, perceptron.constraint, perceptron.teacher
-    prior = (
-        weights
-        if isinstance(weights, Prior)
-        else Spherical()
-        if perceptron.spherical
-        else Discrete(perceptron.alphabet)
+def _prior(weights: Any, prior: Any = None) -> Prior:
+    return (
+        weights if isinstance(weights, Prior) else Spherical() if weights == "spherical" else Discrete(weights, prior)
     )
-    labels = teacher if isinstance(teacher, Labels) else Teacher() if teacher else Labels()
-    return prior, BUILT_IN[constraint] if isinstance(constraint, str) else constraint, labels
+
+
+def _parts(model: Perceptron) -> tuple[Prior, Loss, Labels]:
+    named = isinstance(model.constraint, str)
+    loss = named_loss(model.constraint, model.margin, model.loss, model.sharpness) if named else model.constraint
+    labels = model.teacher if isinstance(model.teacher, Labels) else Teacher() if model.teacher else Labels()
+    return _prior(model.weights, model.prior), loss, labels
+
+
+def at_zero_loss(model: Perceptron, parameter: str) -> Perceptron:
+    """The model whose constraint is that the loss is 0. The `parameter` is the infinite β that asks for it."""
+    try:
+        if isinstance(model.constraint, Loss):
+            _ = Model(model := replace(model, constraint=model.constraint.zeros)).pieces
+        if model.loss != "cross-entropy":
+            return replace(model, loss=None)
+    except InputError:
+        pass
+    raise InputError(parameter, UNBUILT + "the least of this loss is not 0 between steps that it lists")
 
 
 class Model:
@@ -41,18 +56,23 @@ class Model:
     Unless `symmetric`, no use is made of a symmetry that the loss has only at this margin.
     """
 
+    probe = math.inf  # a stability, if the potentials report the density there in place of the mean loss
+
     def __init__(self, perceptron: Perceptron, soft: bool = False, symmetric: bool = True) -> None:
         self.perceptron, self.soft, self.symmetric = perceptron, soft, symmetric
         self.margin, self.mean_weight = perceptron.margin, perceptron.mean_weight
         self.prior, self.loss, labels = _parts(perceptron)
         self.norm = self.prior.norm
         self.has_threshold = perceptron.input_level is not None
-        # Whether u and −u are alike; and whether u = 0 is then best, as in a window. A teacher tells the two apart.
-        self.even, self.centred = (False, False) if labels.reported else self.loss.symmetry(self.margin, symmetric)
+        # Whether u and −u are alike; and whether u = 0 is then best, as in a window.
+        self.even, self.centred = self.loss.symmetry(self.margin, symmetric)
         unbalanced = self.has_threshold and perceptron.output_level != 0.5
         self.biased = unbalanced and not self.centred  # whether the bias is an unknown
-        self.labels = labels.given(perceptron.output_level if self.biased else 0.5, self.prior)
-        self.classes = self.labels.classes()
+        teacher = self.prior if perceptron.teacher_weights is None else _prior(perceptron.teacher_weights)
+        level = perceptron.output_level if unbalanced else 0.5
+        self.labels = labels.given(level, perceptron.label_noise, self.prior, teacher)
+        unheeded = Labels().given(self.labels.positive if self.biased else 0.5, 0.0, self.prior, teacher)
+        self.classes = (unheeded if self.even else self.labels).classes()  # an even loss is blind to a teacher
         self.reported = [*self.labels.reported, *["bias"] * unbalanced]
 
     def at_margin(self, margin: float) -> Model:
@@ -66,12 +86,45 @@ class Model:
 
     @cached_property
     def pieces(self) -> Array:
-        return self.loss.pieces(100 * float(np.abs(self.prior.values).max()), self.soft)
+        return self.loss.pieces(self._extent, self.soft)
+
+    @property
+    def _extent(self) -> float:
+        """100 times the largest weight or more, as an argument of the loss."""
+        unit, _ = self.loss.place(self.margin)
+        return 100 * float(np.abs(self.prior.values).max()) * 2.0 ** math.ceil(-math.log2(unit))
+
+    def probed(self, stability: float, patterns: PatternClass) -> Self:
+        """The model of one class of patterns, whose mean loss is instead their density at this stability."""
+        found = copy(self)
+        found.probe, found.classes, found.pieces = stability, [patterns], self.pieces
+        return found
+
+    def counting(self) -> Self:
+        """The same model, whose mean loss is instead the share of errors."""
+        found = copy(self)
+        found.pieces = self.loss.pieces(self._extent, self.soft, counting=True)
+        return found
+
+    @cached_property
+    def unconstrained(self) -> Self:
+        """The model of weights that see the same patterns, and pay nothing for any stability."""
+        found = copy(self)
+        found.loss, found.pieces = _FREE, _FREE.pieces(1.0, False)
+        return found
+
+    @cached_property
+    def violations(self) -> Array:
+        """Rows of the intervals of the stability that count as errors."""
+        table, (unit, origin) = self.loss.pieces(self._extent, True, counting=True), self.loss.place(self.margin)
+        ends = np.array([-math.inf, *table[1:, LOW], math.inf]) * unit + origin
+        return ends[np.flatnonzero(np.diff(table[:, COUNTED], prepend=0, append=0))].reshape(-1, 2)
 
     def potential(self, state: State, shift: float, variance: float, exponent: float, rule: int) -> PatternPotential:
         """f_E, at the margin and the β of a state, for levels whose exponents go up to `exponent`."""
         unit, origin = self.loss.place(state["margin"])
-        return pattern_potential(self.pieces, unit, shift - origin, state["beta"], variance, exponent, rule)
+        beta, probe = state["beta"], self.probe - origin
+        return pattern_potential(self.pieces, unit, shift - origin, beta, variance, exponent, rule, probe)
 
     def annealed(self, state: State, variance: float, q0: float = 0.0, rule: int = 0) -> Averages:
         """The RS averages of f_E with no bias and no teacher. At q_0 = 0 their value is ln E K."""
@@ -93,11 +146,11 @@ class Model:
         return {
             "alpha": real(self.typical_load),
             "beta": real(1.0),
-            "margin": POSITIVE if self.loss.stricter < 0 else real(spread),
+            "margin": POSITIVE if self.loss.margins[0] > 0 else real(spread),
             "distance": below(self.prior.farthest),
             "q0": real(variance),
             "q0_perp": real(0.05 * variance),
-            "R": real(variance),
+            "R": real(math.sqrt(variance * (self.labels.teacher or self.prior).variance)),
             "V": POSITIVE,
             "cap": POSITIVE,
             "norm": POSITIVE,
@@ -117,34 +170,57 @@ class Model:
         return float(min([self.prior.least_step, *unit * np.diff(self.loss.steps)]))
 
     @cached_property
-    def planted_loss(self) -> float:
-        """The mean loss of a pattern under the weights that made the labels; infinite if there are none."""
-        if (teacher := self.labels.teacher) is None:
-            return math.inf
-        (unit, origin), deviation = self.loss.place(self.margin), math.sqrt(teacher.power)
-        nodes, weights = _legendre(64)
-        mass = loss = 0.0
-        for share, _, mean, follow in self.classes:
-            ends = max(mean - 9 * deviation, 0 if follow else -math.inf), max(mean + 9 * deviation, 0)
-            for piece in self.pieces:
-                low, high = np.clip(piece[[LOW, HIGH]] * unit + origin, *ends)
-                u = low + (high - low) * (nodes + 1) / 2
-                density = np.exp(-((u - mean) ** 2) / (2 * teacher.power)) / math.sqrt(2 * math.pi * teacher.power)
-                shares = share * (high - low) / 2 * weights * density
-                losses = self.loss.loss((u - origin) / unit) if piece[STEEPEST] else piece[LEAST]
-                mass, loss = mass + shares.sum(), loss + (shares * losses).sum()
+    def planted(self) -> list[tuple[float, float]]:
+        """For each copy of the teacher that the weights can be: the mean of ln p, and the mean loss of a pattern."""
+        copies = self.prior.copies(teacher) if (teacher := self.labels.teacher) else []
+        return [(log_prior, self._teachers_loss(factor)) for factor, log_prior in copies]
+
+    def _teachers_loss(self, factor: float) -> float:
+        assert self.labels.teacher
+        (unit, origin), deviation = self.loss.place(self.margin), factor * math.sqrt(self.labels.teacher.power)
+        (nodes, weights), noise, mass, loss = _legendre(64), self.labels.noise, 0.0, 0.0
+        for share, _, bias, follow in self.classes:
+            mean, chances = factor * bias, (noise, 1 - noise) if follow else (1.0, 1.0)
+            for chance, ends in zip(chances, ((mean - 9 * deviation, 0), (0, mean + 9 * deviation)), strict=True):
+                spans = np.clip(self.pieces[:, [LOW, HIGH]] * unit + origin, *ends)
+                kept = spans[:, 0] < spans[:, 1]
+                for piece, (low, high) in zip(self.pieces[kept], spans[kept], strict=True):
+                    u = low + (high - low) * (nodes + 1) / 2
+                    density = np.exp(-(((u - mean) / deviation) ** 2) / 2) / (deviation * math.sqrt(2 * math.pi))
+                    shares = share * chance * (high - low) / 2 * weights * density
+                    losses = self.loss.loss((u - origin) / unit) if piece[STEEPEST] else piece[LEAST]
+                    mass, loss = mass + shares.sum(), loss + (shares * losses).sum()
         return float(loss) if mass > 1 - 1e-12 else math.inf
 
     @property
-    def teacher_loss(self) -> float:
-        """The same, if those weights are one of the configurations that are counted."""
-        counted = self.labels.teacher is self.prior and self.prior.countable and self.mean_weight is None
-        return self.planted_loss if counted else math.inf
+    def planted_loss(self) -> float:
+        """The least of those losses; infinite if there are none."""
+        return min((loss for _, loss in self.planted), default=math.inf)
+
+    @property
+    def teacher_counts(self) -> bool:
+        """Whether those copies are among the configurations that are counted."""
+        return self.prior.countable and self.mean_weight is None
+
+    @property
+    def teacher_fits(self) -> bool:
+        return self.teacher_counts and self.planted_loss == 0
+
+    def bayes_optimal(self, beta: float) -> bool:
+        """Whether the student's prior and its factor K are the teacher's. The error is stationary in β there."""
+        labels, odds = self.labels, math.exp(-beta) if self.soft else 0.0
+        alike = type(labels) is Teacher and labels.teacher == self.prior and self.mean_weight is None
+        return (
+            alike
+            and self.loss.is_step
+            and not self.margin
+            and math.isclose(odds / (1 + odds), labels.noise, rel_tol=1e-4)
+        )
 
     @property
     def learns(self) -> bool:
         """Whether there is something to learn. A state is then followed as α grows, though another may dominate."""
-        return self.labels.teacher is not None
+        return self.labels.teacher is not None and not self.even
 
     @property
     def least_width(self) -> float:
@@ -156,7 +232,7 @@ class Model:
     @property
     def may_have_rivals(self) -> bool:
         """Whether there can be several RS states. A student that matches its teacher has only the teacher besides."""
-        matched = self.loss.is_step and self.margin == 0 and self.planted_loss == 0 and not self.prior.uneven
+        matched = self.loss.is_step and self.margin == 0 and bool(self.planted) and not self.prior.uneven
         return self.favours_small or (self.prior.countable and self.learns and not matched)
 
     @cached_property

@@ -63,6 +63,13 @@ def weighted(values: Sequence[Any], prior: Any, parameter: str) -> tuple[tuple[f
     return tuple(value for value, _ in kept), tuple(p for _, p in kept)
 
 
+def cell(value: Any) -> Any:
+    """A setting as the cell of a table."""
+    if isinstance(value, tuple):
+        return ",".join(f"{each:.15g}" for each in value)
+    return value if isinstance(value, str | float | None | int) else repr(value)
+
+
 @dataclass(frozen=True)
 class Perceptron:
     """N weights that must give each of αN random patterns a stability u = σ (W·ξ − θN) / sqrt(N Var ξ).
@@ -111,7 +118,7 @@ class Perceptron:
         if isinstance(weights, Mapping):
             if prior is not None:
                 raise InputError("prior", "the weights already come with their prior")
-            weights, prior = list(weights), list(weights.values())
+            prior, weights = list(weights.values()), list(weights)
         weights = _law("weights", weights)
         if prior is None:
             self._keep(weights=alphabet(weights) if isinstance(weights, list) else weights)
@@ -168,18 +175,12 @@ class Perceptron:
 
     def columns(self) -> dict[str, Any]:
         """The settings, as cells of a table."""
-
-        def cell(value: Any) -> Any:
-            if isinstance(value, tuple):
-                return ",".join(f"{each:.15g}" for each in value)
-            return value if isinstance(value, str | float | None | bool) else repr(value)
-
         return {name: cell(value) for name, value in vars(self).items()}
 
     def changes(self) -> dict[str, Any]:
         """Those `columns` that differ from the default model's."""
         default = Perceptron().columns()
-        return {name: cell for name, cell in self.columns().items() if cell != default[name]}
+        return {name: value for name, value in self.columns().items() if value != default[name]}
 
 
 def disagreement(angle: float, a: float, b: float) -> float:

@@ -11,11 +11,12 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 from scipy.ndimage import distance_transform_edt
 
+from replica.models.model import Model
 from replica.models.perceptron import Perceptron
 from replica.plot import curves, style
 from replica.plot.curves import numbers
 
-_SWEPT = ("margin", "levels", "output_level", "temperature")
+_SWEPT = ("margin", "levels", "output_level", "temperature", "label_noise", "sparsity")
 _BLUE, _RED, _GREEN, _PINK, _ORANGE, _SKY, _BLACK = style.PALETTE
 _LINES = {
     "dense": _BLUE,
@@ -55,7 +56,7 @@ def _learns(model: Perceptron | None, over: str, jumps: bool) -> bool:
     """A teacher has no margin, so a student that needs one never equals it."""
     if model is None:
         return jumps
-    return bool(model.teacher) and over != "margin" and model.margin == 0 and model.constraint == "half-space"
+    return over not in ("margin", "label_noise") and model.margin == 0 and Model(model).teacher_fits
 
 
 def plot_phase_diagram(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:

@@ -18,11 +18,15 @@ __all__ = [
     "plot_coupled",
     "plot_entropy",
     "plot_franz_parisi",
+    "plot_local_energy",
     "plot_local_entropy",
     "plot_phase_diagram",
+    "plot_stabilities",
     "plot_stochastic",
     "plot_threshold",
+    "plot_weight_law",
 ]
+_REFERENCE = ("reference_margin", "reference_beta")
 
 
 def _plain(table: pd.DataFrame, ax: Axes | None, quantity: str, *parameters: str) -> Axes:
@@ -32,15 +36,20 @@ def _plain(table: pd.DataFrame, ax: Axes | None, quantity: str, *parameters: str
     return ax
 
 
+def _with_thin(ax: Axes, drawn: curves.Family, second: str, labels: tuple[str, str]) -> None:
+    """Add another column of each curve as a thin line."""
+    for (_, rows), colour in zip(drawn.curves, style.colours(len(drawn.curves)), strict=True):
+        curves.line(ax, rows, drawn.x, second, color=colour, linewidth=0.7)
+    ax.plot([], [], color="0.3", label=labels[0])
+    ax.plot([], [], color="0.3", linewidth=0.7, label=labels[1])
+
+
 def plot_entropy(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
     """The entropy; and as thin lines, the generalization error if there is a teacher, or else the energy if any."""
     ax, drawn = style.axes(ax), curves.family(table, ("alpha", "beta"))
     curves.draw(ax, drawn, "entropy")
     if second := next((name for name in ("generalization_error", "energy") if name in table), None):
-        for (_, rows), colour in zip(drawn.curves, style.colours(len(drawn.curves)), strict=True):
-            curves.line(ax, rows, drawn.x, second, color=colour, linewidth=0.7)
-        ax.plot([], [], color="0.3", label="entropy")
-        ax.plot([], [], color="0.3", linewidth=0.7, label=style.symbol(second))
+        _with_thin(ax, drawn, second, ("entropy", style.symbol(second)))
         ax.set_ylabel(f"{style.caption('entropy')}, {style.symbol(second)}")
     curves.legend(ax, table)
     return ax
@@ -48,7 +57,7 @@ def plot_entropy(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptr
 
 def plot_local_entropy(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
     """The local entropy and its bound. If the curves straddle the dense threshold of `model`, that is computed too."""
-    ax, parameters = style.axes(ax), ("distance", "alpha", "y", "reference_margin", "beta")
+    ax, parameters = style.axes(ax), ("distance", "alpha", "y", *_REFERENCE, "beta")
     table = profiles.as_asked(table, parameters)
     drawn = curves.family(table, parameters)
     profiles.draw(ax, table, drawn, profiles.dense_threshold(table, drawn, model))
@@ -63,7 +72,7 @@ def _around(table: pd.DataFrame, ax: Axes | None, *parameters: str) -> Axes:
 
 def plot_franz_parisi(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
     """The entropy around a typical solution, and its bound."""
-    return _around(table, ax, "distance", "alpha", "reference_margin", "beta")
+    return _around(table, ax, "distance", "alpha", *_REFERENCE, "beta")
 
 
 def plot_coupled(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
@@ -84,6 +93,31 @@ def plot_stochastic(table: pd.DataFrame, ax: Axes | None = None, *, model: Perce
         ax.set_yscale("log", nonpositive="mask")
         ax.set_ylim(bottom=max(ax.get_ylim()[0], 1e-7 * np.nanmax(errors)))
     return ax
+
+
+def _observable(table: pd.DataFrame, ax: Axes | None, along: str, quantity: str) -> Axes:
+    ax, drawn = style.axes(ax), curves.family(table, (along, "alpha", "radius", "y", *_REFERENCE, "beta"))
+    curves.draw(ax, drawn, quantity)
+    if f"centre_{quantity}" in table:
+        _with_thin(ax, drawn, f"centre_{quantity}", ("solutions", "their centre"))
+    ax.set_ylim(bottom=0)
+    curves.legend(ax, table)
+    return ax
+
+
+def plot_stabilities(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
+    """The density of the stabilities; and as thin lines, that of any centre."""
+    return _observable(table, ax, "stability", "density")
+
+
+def plot_local_energy(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
+    """The errors against the distance; and as thin lines, those of any centre."""
+    return _observable(table, ax, "distance", "errors")
+
+
+def plot_weight_law(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
+    """The law of a weight; and as thin lines, that of any centre."""
+    return _observable(table, ax, "weight", "probability" if "probability" in table else "density")
 
 
 def plot_threshold(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:

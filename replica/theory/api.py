@@ -5,8 +5,7 @@ the binary one, or a list of them. The further keywords of all the functions are
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial, update_wrapper
 from typing import Any, Unpack
 
@@ -14,15 +13,17 @@ from numpy.typing import ArrayLike
 lazy import pandas as pd
 
 from replica.errors import InputError, number, one_of
-from replica.models.model import Model
+from replica.models.losses import Loss
 from replica.models.perceptron import Perceptron
-from replica.theory import checks, curves
+from replica.theory import checks, curves, diagrams
 from replica.theory.checks import grid
-from replica.theory.names import SWEEPS, THRESHOLDS
+from replica.theory.names import CENTRES, THRESHOLDS
+from replica.theory.observables import tables
+from replica.theory.observables.tables import Observed
 from replica.theory.plan import Curve, Models, Options, Plan, axis, method_of
+from replica.theory.regions import Region, region
 
 Values = ArrayLike | Sequence[float | str]  # numbers, and words such as "auto"
-_PROFILE = ("local_entropy", "gamma")
 
 
 class Question[**Arguments]:
@@ -38,7 +39,7 @@ class Question[**Arguments]:
 
 @Question
 def entropy(
-    model: Models = None, *, alpha: ArrayLike, beta: ArrayLike | None = None, rsb: int = 0, **options: Unpack[Options]
+    model: Models = None, *, alpha: ArrayLike, beta: Values | None = None, rsb: int = 0, **options: Unpack[Options]
 ) -> Plan:
     """The entropy of all solutions, in nats per weight, with `rsb` steps of replica symmetry breaking.
 
@@ -52,24 +53,16 @@ def entropy(
     return Plan(found, ("entropy",), options)
 
 
-def _profiles(
-    model: Models,
-    distance: ArrayLike | None,
-    options: Options,
-    expected: tuple[str, ...],
-    make: Callable[..., Any],
-    check: Callable[[Perceptron], None] = lambda model: None,
-    **axes: Sequence[Any],
-) -> Plan:
+def _profiles(model: Models, distance: ArrayLike | None, options: Options, kind: Region) -> Plan:
     """One curve against the distance for each model and point of the axes."""
     method, found = method_of(options), []
     given = None if distance is None else axis("distance", distance, 0, math.inf)
-    for each, point, columns in grid(model, len(given or range(100)), **axes):
-        check(each)
-        build = partial(make, each, method, **point)
-        distances = curves.distances(make, each, point) if given is None else checks.distances(each, given)
+    for each, point, columns in grid(model, len(given or range(100)), **kind.axes):
+        kind.check(each, point)
+        build = partial(kind.make, each, method, **point)
+        distances = curves.distances(kind.make, each, point) if given is None else checks.distances(each, given)
         found.append(Curve(columns, partial(curves.profile, build), "distance", distances))
-    return Plan(found, expected, options)
+    return Plan(found, kind.expected, options)
 
 
 @Question
@@ -82,32 +75,19 @@ def local_entropy(
     y: Values | None = None,
     rsb: int | None = None,
     reference_margin: Values | None = None,
-    beta: ArrayLike | None = None,
+    reference_loss: str | Loss | None = None,
+    reference_beta: Values | None = None,
+    beta: Values | None = None,
     **options: Unpack[Options],
 ) -> Plan:
     """The entropy of the solutions at a `distance` from a reference that is weighted by their number to the power `y`.
 
     A "free" `reference` is any configuration; its defaults are y="inf" and rsb=1. A "solution" satisfies the patterns,
-    at `reference_margin` if that is given; its defaults are y="auto", the largest that references exist for, and rsb=0.
-    With no `distance`, 100 that show the whole curve.
+    with any `reference_margin`, `reference_loss` or `reference_beta` of its own; its defaults are y="auto", the largest
+    that references exist for, and rsb=0. With no `distance`, 100 that show the whole curve.
     """
-    free = checks.reference(reference) == "free"
-    steps = checks.steps(int(free) if rsb is None else rsb)
-    axes: dict[str, Any] = {"beta": checks.betas(beta), "alpha": checks.loads(alpha)}
-    if free:
-        checks.refuse(reference_margin is not None, "reference_margin", "a free reference has no margin")
-        axes["y"] = axis("y", math.inf if y is None else y, 1e-3, checks.MAX_Y, words=(math.inf, "auto"))
-        make, countable = partial(curves.free_reference, rsb=steps), partial(checks.countable, ys=axes["y"])
-        return _profiles(model, distance, options, (*_PROFILE, "external_entropy"), make, countable, **axes)
-    checks.refuse(steps > 0, "rsb", "a reference that is a solution is computed with replica symmetry, rsb 0")
-    axes["y"] = axis("y", "auto" if y is None else y, 0, checks.MAX_Y, words=(math.inf, "auto"))
-    checks.refuse(
-        math.inf in axes["y"], "y", "no solution is a reference at y = inf; auto gives the largest y that has one"
-    )
-    axes["reference_margin"] = checks.reference_margins(reference_margin)
-    soft = any(beta not in (None, math.inf) for beta in axes["beta"])
-    check = partial(checks.solution_reference, ys=axes["y"], margins=axes["reference_margin"], soft=soft)
-    return _profiles(model, distance, options, _PROFILE, curves.solution_reference, check, **axes)
+    own = {"reference_margin": reference_margin, "reference_loss": reference_loss, "reference_beta": reference_beta}
+    return _profiles(model, distance, options, region(alpha, beta, reference, y, rsb, **own))
 
 
 @Question
@@ -117,15 +97,18 @@ def franz_parisi(
     alpha: ArrayLike,
     distance: ArrayLike | None = None,
     reference_margin: Values | None = None,
-    beta: ArrayLike | None = None,
+    reference_loss: str | Loss | None = None,
+    reference_beta: Values | None = None,
+    beta: Values | None = None,
     **options: Unpack[Options],
 ) -> Plan:
     """The entropy of the solutions at a `distance` from a typical solution.
 
-    That one may have a `reference_margin` of its own; "max" is the largest that still has solutions.
+    That one may have a `reference_margin` of its own; "max" is the largest that still has solutions. It may also
+    have its own `reference_loss` and `reference_beta`.
     """
-    keywords = {"alpha": alpha, "distance": distance, "reference_margin": reference_margin, "beta": beta}
-    return local_entropy.plan(model, reference="solution", y=0, **keywords, **options)  # type: ignore[arg-type]
+    own = {"reference_margin": reference_margin, "reference_loss": reference_loss, "reference_beta": reference_beta}
+    return _profiles(model, distance, options, region(alpha, beta, "solution", 0, 0, **own))
 
 
 @Question
@@ -136,14 +119,15 @@ def coupled(
     y: Values,
     distance: ArrayLike | None = None,
     rsb: int = 0,
-    beta: ArrayLike | None = None,
+    beta: Values | None = None,
     **options: Unpack[Options],
 ) -> Plan:
     """The entropy of `y` solutions at a mutual `distance`: the robust ensemble. `y` may be "inf"."""
     ys = axis("y", y, 1e-3, checks.MAX_Y, words=(math.inf,))
     expected = ("free_entropy",) * (ys != [math.inf]) + ("local_entropy", "external_entropy")
     make = partial(curves.coupled, rsb=checks.steps(rsb))
-    return _profiles(model, distance, options, expected, make, beta=checks.betas(beta), alpha=checks.loads(alpha), y=ys)
+    axes: dict[str, Any] = {"beta": checks.betas(beta), "alpha": checks.loads(alpha), "y": ys}
+    return _profiles(model, distance, options, Region(make, axes, expected))
 
 
 @Question
@@ -163,7 +147,8 @@ def stochastic(
     loads = checks.loads(alpha)
     axes = {"beta": axis("beta", beta, 1e-3, checks.MAX_BETA), "norm": axis("norm", norm, 1e-3, 0.999)}
     if distance is not None:
-        return _profiles(model, distance, options, _PROFILE, curves.around_clipped, checks.binary, **axes, alpha=loads)
+        clipped = Region(curves.around_clipped, {**axes, "alpha": loads}, check=lambda each, _: checks.binary(each))
+        return _profiles(model, distance, options, clipped)
     method, found = method_of(options), []
     along = "alpha" if len(loads) > 1 else next((name for name in ("norm", "beta") if len(axes[name]) > 1), "alpha")
     axes["alpha"] = loads
@@ -182,14 +167,15 @@ def threshold(
     groups: ArrayLike | None = None,
     reference: str | None = None,
     rsb: int | None = None,
-    beta: ArrayLike | None = None,
+    beta: Values | None = None,
     **options: Unpack[Options],
 ) -> Plan:
     """The α of a threshold.
 
     "capacity": the entropy vanishes. With `beta`, the system freezes.
     "transition": the teacher's own state takes over from a student's. With no `beta`, that is at capacity.
-    "dense": the dense regions break up, as seen from a "free" `reference` or from one that is a "solution".
+    "dense": the dense regions break up, as seen from a "free" `reference` or from one that is a "solution",
+        or from a typical solution of the largest margin, "max-margin".
     "instability": the replica symmetric solution becomes unstable.
     "spinodal": the imperfect state of a student disappears.
     "overlap-gap": the entropy of `y` solutions, or of `groups` groups of y each, vanishes at some mutual distance.
@@ -204,7 +190,7 @@ def threshold(
         checks.refuse(value is not None and name != owner, keyword, f"only the {owner} threshold takes it")
     axes: dict[str, Sequence[Any]] = {"threshold": [name], "beta": checks.betas(beta)}
     if name == "dense":
-        axes["reference"] = [checks.reference("free" if reference is None else reference)]
+        axes["reference"] = [one_of("reference", "free" if reference is None else reference, CENTRES)]
     if name == "overlap-gap":
         axes["y"] = [None] if y is None else axis("y", y, 1.5, 1000)
         axes["groups"] = [None] if groups is None else axis("groups", groups, 1, 1000)
@@ -216,32 +202,6 @@ def threshold(
     return Plan(found, ("alpha",), options)
 
 
-def _variants(model: Perceptron, over: str, values: list[float]) -> Iterator[Perceptron]:
-    for value in values:
-        if over == "levels":
-            even = isinstance(model.weights, tuple) and not Model(model).prior.uneven
-            checks.refuse(not even, "weights", "a diagram over levels replaces them by evenly spaced ones")
-            checks.refuse(not value.is_integer(), "values", f"{value:g} is not a whole number of levels")
-            signed = model.alphabet[0] < 0
-            yield replace(model, weights=[2 * i / (value - 1) - 1 if signed else i for i in range(int(value))])
-        elif over == "output-level":
-            yield replace(model, output_level=value, input_level=model.input_level or 0.5)
-        else:
-            yield replace(model, margin=value) if over == "margin" else model
-
-
-_RANGES: dict[str, tuple[float, float, Callable[[Perceptron], list[float]]]] = {
-    "margin": (
-        -1e7,
-        1e7,
-        lambda model: [(i + 1) / 15 if model.constraint == "symmetric" else i / 20 - 0.5 for i in range(31)],
-    ),
-    "levels": (2, 64, lambda model: list(range(2, 12))),
-    "output-level": (1e-3, 0.999, lambda model: [i / 40 for i in range(1, 21)]),
-    "temperature": (1 / checks.MAX_BETA, 100, lambda model: [i / 50 for i in range(1, 26)]),
-}
-
-
 @Question
 def phase_diagram(
     model: Perceptron | None = None,
@@ -251,26 +211,62 @@ def phase_diagram(
     y: float | None = None,
     **options: Unpack[Options],
 ) -> Plan:
-    """The dense, overlap-gap and capacity lines against "margin", "levels" or "output-level".
+    """The dense, overlap-gap and capacity lines against a parameter.
 
+    That is "margin", "levels", "output-level", "label-noise", "sparsity" or "temperature".
     The overlap gap is that of `y` replicas, or by default the least over y. The levels are 0, 1, …, unless the model's
     weights can be negative: then they are spread evenly over [−1, 1]. Over "temperature", it gives the freezing line
     and the line where replica symmetry would become unstable; and for a student, its transition and spinodal.
+    The sparsity is the probability that the prior gives to 0.
     """
-    low, high, default = _RANGES[one_of("over", over, SWEEPS)]
+    low, high, default, varied = diagrams.SWEEPS[one_of("over", over, diagrams.SWEEPS)]
     if not isinstance(model := Perceptron() if model is None else model, Perceptron):
         raise InputError("model", "a phase diagram varies one model")
     points = axis("values", default(model) if values is None else values, low, high)
     checks.refuse(len(points) > 10_000, "values", "a phase diagram has at most 10,000 points")
     size = None if y is None else number("y", y, 1.5, 1000)
     method, found = method_of(options), []
-    for value, each in zip(points, _variants(model, over, points), strict=True):
-        beta = 1 / value if over == "temperature" else None
-        lines = ["capacity", "instability"] if beta or each.spherical else ["dense", "overlap-gap", "capacity"]
-        lines = ["transition", "spinodal"] * bool(beta and each.teacher) + lines
+    for value in points:
+        each, beta = varied(model, value), 1 / value if over == "temperature" else None
+        lines = diagrams.lines(each, warm=bool(beta))
+        checks.priced(each, {"beta": beta})
         checks.refuse(size is not None and "overlap-gap" not in lines, "y", "this diagram has no overlap-gap line")
         checks.threshold(checks.model(each), 0, "capacity", beta)
         found.append(
             Curve({over.replace("-", "_"): value}, partial(curves.lines, each, method, beta, size), "threshold", lines)
         )
     return Plan(found, ("alpha",), options)
+
+
+@Question
+def stabilities(
+    model: Models = None, *, alpha: ArrayLike, stability: ArrayLike | None = None, **options: Unpack[Observed]
+) -> Plan:
+    """The `density` of the patterns' stabilities in a typical solution.
+
+    With a `radius`, it is that of the solutions at this distance from the centre of a dense region, and
+    `centre_density` is the centre's. `Observed` has the further keywords.
+    """
+    return tables.table(tables.STABILITIES, "density", model, alpha, stability, options)
+
+
+@Question
+def local_energy(
+    model: Models = None, *, alpha: ArrayLike, distance: ArrayLike | None = None, **options: Unpack[Observed]
+) -> Plan:
+    """The share of `errors` once random sign flips have moved a solution by a `distance`: a measure of flatness.
+
+    The keywords are those of `stabilities`, and a `radius` adds `centre_errors`.
+    """
+    return tables.table(tables.LOCAL_ENERGY, "errors", model, alpha, distance, options)
+
+
+@Question
+def weight_law(
+    model: Models = None, *, alpha: ArrayLike, weight: ArrayLike | None = None, **options: Unpack[Observed]
+) -> Plan:
+    """The `probability` of each value of a `weight` in a solution, or for real weights its `density`.
+
+    The keywords are those of `stabilities`, and a `radius` adds the same for the centre.
+    """
+    return tables.table(tables.WEIGHTS, "", model, alpha, weight, options)

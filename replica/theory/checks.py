@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,11 +9,13 @@ import numpy as np
 
 from replica.errors import InputError, one_of
 from replica.models.losses import Loss
-from replica.models.model import Model
+from replica.models.model import UNBUILT, Model, at_zero_loss
 from replica.models.perceptron import Perceptron
+from replica.models.shortfall import LOSSES
 from replica.numerics.solve.solver import Method
 from replica.theory import plan
 from replica.theory.actions.rsb import MAX_STEPS
+from replica.theory.curves import reference_model
 from replica.theory.ensembles.ensemble import answer
 from replica.theory.ensembles.equilibrium import Equilibrium
 from replica.theory.ensembles.profile import NEAREST
@@ -35,15 +36,21 @@ def loads(alpha: Any) -> list[float]:
     return axis("alpha", alpha, 0, MAX_ALPHA)
 
 
-def betas(beta: Any) -> list[float | None]:
-    return [None] if beta is None else axis("beta", beta, 0, MAX_BETA, words=(math.inf,))
+def betas(beta: Any, parameter: str = "beta") -> list[Any]:
+    return [None] if beta is None else axis(parameter, beta, 0, MAX_BETA, words=(math.inf, "matched"))
 
 
 def grid(models: Models, size: int, loads: Sequence[float] = (), **axes: Any) -> Iterator[tuple[Perceptron, Row, Row]]:
     """As `plan.grid`, with each model checked. At β = ∞ a loss gives way to the constraint that it is 0."""
     for each, point, columns in plan.grid(models, size, **axes):
         model(each)
+        for name in ("beta", "reference_beta"):
+            if point.get(name) == "matched":
+                point[name] = columns[name] = _matched(each, name)
+        priced(each, point)
         if point.get("beta") == math.inf:
+            if point.get("reference_beta") is not None and not Model(each).hard:
+                point["reference_loss"] = point["reference_loss"] or each.loss or each.constraint
             point["beta"] = None
             if Model(each).hard:
                 del columns["beta"]
@@ -52,18 +59,33 @@ def grid(models: Models, size: int, loads: Sequence[float] = (), **axes: Any) ->
         yield each, point, columns
 
 
+def _matched(model: Perceptron, parameter: str) -> float:
+    """The β at which the price of an error is the odds against a flipped label."""
+    refuse(not model.teacher, parameter, "matched takes it from the noise of a teacher, so it needs one")
+    return math.log1p(-model.label_noise) - math.log(model.label_noise) if model.label_noise else math.inf
+
+
+def priced(model: Perceptron, point: Row) -> None:
+    """A named loss needs a β, and a sharpness needs the cross-entropy."""
+    own = point.get("reference_loss")
+    refuse(bool(model.loss) and point["beta"] is None, "beta", "a loss needs an inverse temperature")
+    unpriced = isinstance(own, str) and point["beta"] is None and point["reference_beta"] is None
+    refuse(unpriced, "reference_beta", "a loss needs an inverse temperature")
+    idle = model.sharpness is not None and "cross-entropy" not in (model.loss, own)
+    refuse(idle, "sharpness", "only the cross-entropy has one")
+
+
 def _at_zero_loss(model: Perceptron, alpha: float) -> Perceptron:
-    unbuilt = "at inf only solutions of zero loss are computed, not ground states, and "
-    try:
-        parts = Model(hard := replace(model, constraint=model.constraint.zeros))
-        _ = parts.pieces
-    except InputError:
-        raise InputError("beta", unbuilt + "the least of this loss is not 0 between steps that it lists") from None
+    parts = Model(hard := at_zero_loss(model, "beta"))
     if alpha and parts.planted_loss != 0:
         method = Method(1e-6)
         most = answer(partial(capacity, Equilibrium(parts, method), 0), parts, method).get("alpha", math.inf)
-        refuse(alpha > most, "beta", unbuilt + f"there are none above alpha = {most:.6g}")
+        refuse(alpha > most, "beta", UNBUILT + f"there are none above alpha = {most:.6g}")
     return hard
+
+
+def reference_loss(loss: Any) -> Any:
+    return loss if loss is None or isinstance(loss, Loss) else one_of("reference_loss", loss, LOSSES)
 
 
 def reference_margins(margin: Any) -> list[float | str | None]:
@@ -95,74 +117,82 @@ def _margin(model: Perceptron, margin: float, parameter: str) -> None:
 
 def model(model: Perceptron) -> Perceptron:
     refuse(not isinstance(model.constraint, str | Loss), "constraint", "wrap your function in Constraint or Loss")
-    refuse(
-        bool(model.teacher) and model.constraint == "symmetric",
-        "teacher",
-        "the symmetric constraint ignores the labels",
-    )
     _margin(model, model.margin, "margin")
     if isinstance(model.constraint, Loss):
         _ = Model(model).pieces  # tabulating the function refuses a bad one, before any long work
     return model
 
 
-def distances(model: Perceptron, given: list[float]) -> list[float]:
+def distances(model: Perceptron, given: list[float], parameter: str = "distance") -> list[float]:
     prior = Model(model).prior
     farthest = prior.farthest
     refuse(
         0 in given and not prior.uniform,
-        "distance",
+        parameter,
         "under a prior, the weight of the reference itself is not computed at 0",
     )
     refuse(
-        max(given) > farthest, "distance", f"these weights are never more than {farthest:g} apart, not {max(given):g}"
+        max(given) > farthest, parameter, f"these weights are never more than {farthest:g} apart, not {max(given):g}"
     )
     nearest = NEAREST * farthest
-    refuse(any(0 < d < nearest for d in given), "distance", f"must be 0, or at least {nearest:g}")
+    refuse(any(0 < d < nearest for d in given), parameter, f"must be 0, or at least {nearest:g}")
     return given
 
 
-def countable(model: Perceptron, ys: Sequence[Any]) -> None:
-    refuse(model.spherical and "auto" in ys, "y", "references on a sphere cannot be counted, so give a number")
+def _reweighted(model: Perceptron, y: Any) -> None:
+    refuse(y == "auto" and not Model(model).prior.countable, "y", "real references cannot be counted, so give a number")
+
+
+def free_reference(model: Perceptron, point: Row) -> None:
+    prior = Model(model).prior
+    refuse(not (prior.countable or prior.gaussian), "weights", "a density has no free reference here; use coupled")
+    _reweighted(model, point["y"])
 
 
 def binary(model: Perceptron) -> None:
     refuse(model.weights != (-1, 1), "weights", "a mean fixes the law of a stochastic synapse only for ±1 weights")
+    refuse(not Model(model).prior.uniform, "prior", "the means of stochastic synapses have a flat prior of their own")
     refuse(model.mean_weight is not None, "mean_weight", "clipping does not keep the mean weight")
+    refuse(model.loss is not None, "loss", "stochastic synapses have their own, which is minus their log-likelihood")
 
 
-def solution_reference(model: Perceptron, ys: Sequence[Any], margins: Sequence[Any], soft: bool) -> None:
-    countable(model, ys)
-    for margin in margins:
-        if isinstance(margin, float):
-            _margin(model, margin, "reference_margin")
-    if "max" in margins:
+def solution_reference(model: Perceptron, point: Row) -> None:
+    _reweighted(model, point["y"])
+    own, margin = point["reference_loss"], point["reference_margin"]
+    shaped = isinstance(own, Loss) and isinstance(model.constraint, str) and model.constraint != "half-space"
+    refuse(shaped, "reference_loss", f"with the {model.constraint} constraint, it must be a named loss")
+    reference, beta = reference_model(model, point["beta"], point)
+    _margin(reference, reference.margin, "reference_margin")
+    parts = Model(reference, beta is not None)
+    hard = parts.hard  # tabulating the loss refuses a bad one
+    if margin == "max":
+        refuse(not hard, "reference_margin", "with a finite price for errors, no margin is the largest")
+        refuse(not parts.loss.stricter, "reference_margin", "no margin of this constraint is stricter than another")
         refuse(
-            soft or not Model(model).hard,
-            "reference_margin",
-            "with a finite price for errors, no margin is the largest",
+            point["y"] == "auto", "reference_margin", "at the largest margin there are too few references to reweight"
         )
-        refuse("auto" in ys, "reference_margin", "at the largest margin there are too few references to reweight")
+        alone = not parts.prior.countable and (point["y"] > 0 or not parts.prior.gaussian)
         refuse(
-            model.spherical,
-            "reference_margin",
-            "spherical solutions of the largest margin are a single point; give a number",
+            alone, "reference_margin", "real weights of the largest margin are one point, taken at y = 0 on the sphere"
         )
 
 
 def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, **settings: Any) -> None:
-    counts = threshold in ("dense", "overlap-gap")
+    parts, counts = Model(model), threshold in ("dense", "overlap-gap")
     refuse(
-        counts and model.spherical,
+        counts and not parts.prior.countable,
         "weights",
         f"the {threshold} threshold counts configurations, so it needs discrete weights",
     )
-    if threshold == "capacity" and model.spherical:
-        refuse(bool(model.teacher), "teacher", "a spherical student can fit its teacher at every alpha")
+    if settings.get("reference") == "max-margin":
+        refuse(beta is not None or not parts.hard, "beta", "with a finite price for errors, no margin is the largest")
+        refuse(not parts.loss.stricter, "reference", "no margin of this constraint is stricter than another")
+    if threshold == "capacity" and not parts.prior.countable:
+        refuse(parts.planted_loss == 0, "teacher", "a student with real weights can fit its teacher at every alpha")
         refuse(
             beta is not None or not Model(model).hard,
             "beta",
-            "spherical weights have a capacity only under a hard constraint",
+            "real weights have a capacity only under a hard constraint",
         )
     refuse(
         threshold in ("spinodal", "transition") and not model.teacher,
@@ -175,7 +205,7 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
         "at a finite temperature, groups of replicas are computed with no further breaking",
     )
     refuse(beta == 0, "beta", "at 0 the patterns have no effect, and there is no threshold")
-    symmetric = threshold in ("instability", "spinodal", "transition") or settings.get("reference") == "solution"
+    symmetric = threshold in ("instability", "spinodal", "transition") or settings.get("reference", "free") != "free"
     refuse(symmetric and rsb > 0, "rsb", "this threshold belongs to the replica symmetric solution, rsb 0")
     refuse(
         settings.get("reference") == "free" and not rsb, "rsb", "with no step of breaking, the reference does not exist"

@@ -1,10 +1,12 @@
 """The ensembles, set up from checked parameters. These functions can be sent to other processes."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from replica.models.model import Model
+from replica.models.model import Model, at_zero_loss
 from replica.models.perceptron import Perceptron
 from replica.numerics.solve.solver import Method
 from replica.theory.ensembles.coupled import Coupled
@@ -23,7 +25,7 @@ from replica.theory.thresholds.overlap_gap import OverlapGap
 from replica.theory.thresholds.transition import transition
 
 
-def _equilibrium(
+def equilibrium(
     perceptron: Perceptron, method: Method, beta: float | None, rsb: int = 0, symmetric: bool = True
 ) -> Equilibrium:
     model = Model(perceptron, beta is not None, symmetric)
@@ -33,7 +35,7 @@ def _equilibrium(
 
 
 def entropy(model: Perceptron, method: Method, rsb: int, loads: Sequence[float], beta: float | None) -> Iterator[Row]:
-    return _equilibrium(model, method, beta, rsb).rows(loads)
+    return equilibrium(model, method, beta, rsb).rows(loads)
 
 
 def stochastic(model: Perceptron, method: Method, point: Row, along: str, values: Sequence[float]) -> Iterator[Row]:
@@ -51,41 +53,52 @@ def distances(make: Callable[..., Profile], model: Perceptron, point: Row) -> li
 
 
 def free_reference(model: Perceptron, method: Method, beta: float | None, alpha: float, y: Any, rsb: int) -> Profile:
-    return (SphericalReference if model.spherical else FreeReference)(_equilibrium(model, method, beta), alpha, y, rsb)
+    return (SphericalReference if model.spherical else FreeReference)(equilibrium(model, method, beta), alpha, y, rsb)
 
 
 def coupled(model: Perceptron, method: Method, beta: float | None, alpha: float, y: float, rsb: int) -> Profile:
-    return Coupled(_equilibrium(model, method, beta), alpha, y, rsb)
+    return Coupled(equilibrium(model, method, beta), alpha, y, rsb)
+
+
+def reference_model(model: Perceptron, beta: float | None, own: Row) -> tuple[Perceptron, float | None]:
+    """The model and the β of a reference, from those of its solutions and its `own` keywords."""
+    margin, loss = own["reference_margin"], own["reference_loss"]
+    beta = beta if own["reference_beta"] is None else own["reference_beta"]
+    if isinstance(loss, str):
+        model = replace(
+            model, constraint=model.constraint if isinstance(model.constraint, str) else "half-space", loss=loss
+        )
+    elif loss:
+        model = replace(model, constraint=loss, loss=None)
+    if beta == math.inf:
+        model, beta = at_zero_loss(model, "reference_beta"), None
+    return replace(model, margin=margin) if isinstance(margin, float) else model, beta
 
 
 def solution_reference(
-    model: Perceptron, method: Method, beta: float | None, alpha: float, y: Any, reference_margin: Any
+    model: Perceptron, method: Method, beta: float | None, alpha: float, y: Any, **own: Any
 ) -> Profile:
-    own, source = reference_margin in (None, model.margin), None
-    equilibrium = _equilibrium(model, method, beta, symmetric=own)
-    if not own and reference_margin != "max":
-        source = Equilibrium(equilibrium.model.at_margin(reference_margin), method, beta=equilibrium.parameters["beta"])
-    return SolutionReference(equilibrium, alpha, y, source=source, widest=reference_margin == "max")
+    other, other_beta = reference_model(model, beta, own)
+    alike = (other, other_beta) == (model, beta) and own["reference_margin"] != "max"
+    source = None if alike else equilibrium(other, method, other_beta, symmetric=False)
+    typical = equilibrium(model, method, beta, symmetric=alike)
+    return SolutionReference(typical, alpha, y, source=source, widest=own["reference_margin"] == "max")
 
 
 def around_clipped(model: Perceptron, method: Method, beta: float, norm: float, alpha: float) -> Profile:
-    return SolutionReference(
-        _equilibrium(model, method, None), alpha, 0.0, source=Stochastic(model, method, beta, norm)
-    )
+    return SolutionReference(equilibrium(model, method, None), alpha, 0.0, source=Stochastic(model, method, beta, norm))
 
 
-def _threshold(
-    equilibrium: Equilibrium, name: str, rsb: int, reference: str, y: float | None, groups: float | None
-) -> Row:
+def _threshold(typical: Equilibrium, name: str, rsb: int, reference: str, y: float | None, groups: float | None) -> Row:
     searches: dict[str, Callable[[], Outcome]] = {
-        "capacity": partial(crossings.capacity, equilibrium, rsb),
-        "instability": partial(crossings.instability, equilibrium),
-        "spinodal": partial(crossings.spinodal, equilibrium),
-        "transition": partial(transition, equilibrium),
-        "dense": partial(dense, equilibrium, reference, rsb),
-        "overlap-gap": partial(OverlapGap(equilibrium, groups or 1, rsb).outcome, y),
+        "capacity": partial(crossings.capacity, typical, rsb),
+        "instability": partial(crossings.instability, typical),
+        "spinodal": partial(crossings.spinodal, typical),
+        "transition": partial(transition, typical),
+        "dense": partial(dense, typical, reference, rsb),
+        "overlap-gap": partial(OverlapGap(typical, groups or 1, rsb).outcome, y),
     }
-    return answer(searches[name], equilibrium.model, equilibrium.method)
+    return answer(searches[name], typical.model, typical.method)
 
 
 def threshold(
@@ -99,16 +112,16 @@ def threshold(
     y: float | None = None,
     groups: float | None = None,
 ) -> Iterator[Row]:
-    yield _threshold(_equilibrium(model, method, beta), threshold, rsb, reference, y, groups)
+    yield _threshold(equilibrium(model, method, beta), threshold, rsb, reference, y, groups)
 
 
 def lines(
     model: Perceptron, method: Method, beta: float | None, y: float | None, names: Sequence[str]
 ) -> Iterator[Row]:
     """The thresholds of one point of a phase diagram, which share their RS branch."""
-    equilibrium = _equilibrium(model, method, beta)
+    typical = equilibrium(model, method, beta)
     for name in names:
-        found = _threshold(equilibrium, name, int(name == "dense"), "free", y, None)
+        found = _threshold(typical, name, int(name == "dense"), "free", y, None)
         yield {
             key: value
             for key, value in found.items()

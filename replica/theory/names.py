@@ -2,4 +2,5 @@
 
 THRESHOLDS = ("capacity", "transition", "dense", "instability", "spinodal", "overlap-gap")
 REFERENCES = ("free", "solution")
-SWEEPS = ("margin", "levels", "output-level", "temperature")
+CENTRES = (*REFERENCES, "max-margin")  # of the dense threshold
+SWEEPS = ("margin", "levels", "output-level", "temperature", "label-noise", "sparsity")

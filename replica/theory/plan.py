@@ -18,9 +18,10 @@ lazy from joblib import effective_n_jobs
 lazy from tqdm import tqdm
 
 from replica.errors import InputError, flag, number
-from replica.models.perceptron import Perceptron
+from replica.models.perceptron import Perceptron, cell
 from replica.numerics.solve.solver import Method
 from replica.stopping import STOPS, hearing_signals
+from replica.theory.observables.columns import conjugates, with_training_errors
 from replica.theory.status import PROOF, Row
 lazy from replica.processes import spread
 lazy from replica.theory.verify import confirmed_digits
@@ -39,6 +40,7 @@ class Options(TypedDict, total=False):
     damping: float  # the share of the old value that plain iteration keeps; 0.5
     effort: float  # multiplies the budget of the search for each point; 1
     verify: bool  # check each row again, from the plain form of its equations
+    conjugates: bool  # add the hatted order parameters to each row
     jobs: int  # processes to spread the grid over; -1 for all cores
     progress: bool  # show a bar on a terminal
 
@@ -74,32 +76,36 @@ def grid(model: Models, size: int, **axes: Sequence[Any]) -> Iterator[tuple[Perc
     named = {name for each in models for name in each.changes()}
     for each, values in product(models, product(*axes.values())):
         point = dict(zip(axes, values, strict=True))
-        columns = {name: cell for name, cell in each.columns().items() if name in named}
-        yield each, point, columns | {name: value for name, value in point.items() if value is not None}
+        columns = {name: value for name, value in each.columns().items() if name in named}
+        yield each, point, columns | {name: cell(value) for name, value in point.items() if value is not None}
 
 
 def method_of(options: Options) -> Method:
     if unknown := set(options) - set(Options.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    for name in ("verify", "progress"):
+    for name in ("verify", "conjugates", "progress"):
         flag(name, options.get(name, False))
     return Method(**{f.name: options[f.name] for f in fields(Method) if f.name in options})  # type: ignore[literal-required]
 
 
-def _rows(curve: Curve, verify: bool) -> Iterator[Row]:
+def _rows(curve: Curve, options: Options) -> Iterator[Row]:
     for value, found in zip(curve.values, curve.run(curve.values), strict=True):
         proof = found.pop(PROOF, None)
         row = curve.parameters | ({curve.along: value} if curve.along else {}) | found
-        if verify and proof:
+        if proof and ("energy" in row or "reference_beta" in row):
+            row = with_training_errors(row, proof)
+        if proof and options.get("conjugates"):
+            row |= conjugates(proof)
+        if proof and options.get("verify"):
             row["verified_digits"] = confirmed_digits(proof, row)
         yield row
 
 
-def _spool(part: tuple[int, Curve], verify: bool, folder: str) -> int:
+def _spool(part: tuple[int, Curve], options: Options, folder: str) -> int:
     """In a worker: put each row into a file as it finishes, where it outlives the worker. Returns their number."""
     place, curve = part
     with Path(folder, str(os.getpid())).open("a") as file:
-        for row in _rows(curve, verify):
+        for row in _rows(curve, options):
             print(json.dumps((place, row)), file=file, flush=True)
     return len(curve.values)
 
@@ -126,10 +132,9 @@ class Plan:
 
     def _fill(self, rows: list[Row], advance: Callable[[int], Any]) -> None:
         """Add to `rows` all that finish, however the work ends, and tell `advance` how many."""
-        verify = self.options.get("verify", False)
         if self.jobs == 1:
             for curve in self.curves:
-                for row in _rows(curve, verify):
+                for row in _rows(curve, self.options):
                     rows.append(row)
                     advance(1)
             return
@@ -139,7 +144,8 @@ class Plan:
             parts += [curve._replace(values=curve.values[i : i + size]) for i in range(0, len(curve.values), size)]
         with TemporaryDirectory(prefix="replica-", ignore_cleanup_errors=True) as folder:
             try:
-                spread(partial(_spool, verify=verify, folder=folder), enumerate(parts), advance, min(jobs, len(parts)))
+                spool = partial(_spool, options=self.options, folder=folder)
+                spread(spool, enumerate(parts), advance, min(jobs, len(parts)))
             finally:
                 rows += _unspool(folder)
 

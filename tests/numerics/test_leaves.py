@@ -8,8 +8,9 @@ import pytest
 from pytest import approx
 
 from replica import Constraint, Loss
-from replica.models.losses import BUILT_IN
-from replica.models.potentials.patterns import jammed, pattern_potential
+from replica.models.losses import named_loss
+from replica.models.potentials.jammed import jammed_pattern
+from replica.models.potentials.patterns import pattern_potential
 from replica.models.potentials.weights import WeightPotential, best_references
 from replica.numerics.quadrature.recursion import average
 
@@ -24,12 +25,12 @@ def pattern(constraint, soft=False, variance=0.3, beta=1.5):
 
 
 LEAVES = {
-    "half-space": lambda: pattern(BUILT_IN["half-space"]),
-    "soft half-space": lambda: pattern(BUILT_IN["half-space"], soft=True),
-    "soft window": lambda: pattern(BUILT_IN["symmetric"], soft=True),
+    "half-space": lambda: pattern(named_loss("half-space")),
+    "soft half-space": lambda: pattern(named_loss("half-space"), soft=True),
+    "soft window": lambda: pattern(named_loss("symmetric"), soft=True),
     "two windows": lambda: pattern(TWO_WINDOWS),
     "hinge": lambda: pattern(HINGE),
-    "jammed": lambda: jammed(pattern(TWO_WINDOWS)),
+    "jammed": lambda: jammed_pattern(pattern(TWO_WINDOWS), 1.0),
     "discrete": lambda: WeightPotential(LEVELS, 0.8, 0.2),
     "mixture": lambda: WeightPotential(LEVELS, 0.8, 0.2, 0.7, 3.0),
     "attracted": lambda: WeightPotential(LEVELS, 0.8, 0.2, 0.7, math.inf),
@@ -95,7 +96,7 @@ def test_the_moments_of_a_mixture_of_references(field):
 
 @pytest.mark.parametrize("z", [-13.0, -5.0, 0.0, 3.0, 11.9, 12.1, 40.0, 1e4])
 def test_a_gaussian_tail_keeps_its_digits(z):
-    point = at(pattern(BUILT_IN["half-space"], variance=1.0), -z)
+    point = at(pattern(named_loss("half-space"), variance=1.0), -z)
     with mpmath.workdps(80):
         tail = mpmath.ncdf(-z)
         ratio = mpmath.npdf(z) / tail

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from replica.models.losses import BUILT_IN
-from replica.models.potentials.patterns import jammed, pattern_potential
+from replica.models.losses import named_loss
+from replica.models.potentials.jammed import jammed_pattern
+from replica.models.potentials.patterns import pattern_potential
 from replica.models.potentials.sphere import gaussian_averages
 from replica.models.potentials.weights import WeightPotential, best_references
 from replica.numerics.quadrature.potential import SMOOTH, plain_point
@@ -45,7 +46,7 @@ class GaussianPotential(NamedTuple):
 
 
 def half_space(variance, sharpness=1.0, rule=0):
-    return pattern_potential(BUILT_IN["half-space"].pieces(100.0, False), 1.0, 0.0, 1.0, variance, sharpness, rule)
+    return pattern_potential(named_loss("half-space").pieces(100.0, False), 1.0, 0.0, 1.0, variance, sharpness, rule)
 
 
 @pytest.mark.parametrize("q", [0.5, 0.99, 0.999, 1 - 1e-8])
@@ -100,7 +101,7 @@ def with_reference(levels):
     ("potential", "delta", "centres"),
     [
         (half_space(0.05, 12.0), 0.02, CENTRED),
-        (jammed(half_space(1.0)), 0.0, CENTRED),
+        (jammed_pattern(half_space(1.0), 1.0), 0.0, CENTRED),
         (with_reference([-1.0, 1.0]), 0.05, CENTRED),
         (with_reference([-1.0, 0.0, 1.0]), 0.05, np.array([[-0.4, 0.0, 0.4], [-1.0, 0.0, 1.0], [1 / 3] * 3])),
     ],

@@ -46,7 +46,7 @@ def test_a_narrow_level_finds_its_peak_next_to_the_largest_curvature(field):
 
 
 def test_a_likelihood_that_a_large_delta_compresses():
-    V, delta, likelihood = 1.2e-4, 4.8e-3, (1.0, 0.0, 0.07)
+    V, delta, likelihood = 1.2e-4, 4.8e-3, (1.0, 0.0, 0.07, 0.0)
     found = average(wall(V), [1.1], [0.0], delta, 0, likelihood=likelihood)
     t = np.linspace(-0.1, 0.2, 300_001)
     f = log_ndtr(t / math.sqrt(V))

@@ -22,6 +22,7 @@ class Either(NamedTuple):
     c: float
     d: float
     e: float
+    f: float
     rule: int
     kinks: Array
     work: float
@@ -32,7 +33,7 @@ class Either(NamedTuple):
 
     @classmethod
     def of_weight(cls, potential: WeightPotential, kinks: Array) -> Self:
-        return cls._make((*potential[:-1], 0.0, -1, kinks, potential.work))
+        return cls._make((*potential[:-1], 0.0, 0.0, -1, kinks, potential.work))
 
     def point_at(self, t: float) -> Point:
         return _weight(self).point_at(t) if self.rule < 0 else _pattern(self).point_at(t)
@@ -49,7 +50,7 @@ class Either(NamedTuple):
 
 @inner(_nrt=False, forceinline=True)
 def _pattern(x: Either) -> PatternPotential:
-    return PatternPotential(x.table, x.a, x.b, x.c, x.d, x.e, x.rule)
+    return PatternPotential(x.table, x.a, x.b, x.c, x.d, x.e, x.f, x.rule)
 
 
 @inner(_nrt=False, forceinline=True)

@@ -65,6 +65,7 @@ class Likelihood(NamedTuple):
     slant: float
     bias: float
     deviation: float  # of the second term and the noise together
+    flipped: float = 0.0  # the share of its labels
 
 
 class _Plane(NamedTuple):
@@ -95,13 +96,13 @@ def _plane(outer: Outer, slope: float, likelihood: Likelihood) -> _Plane:
 @inner
 def _chance(plane: _Plane, s: float, h: float) -> tuple[float, float]:
     """The probability of this label, and the density of the teacher's field at its threshold."""
-    (along, slant, bias, deviation), kept = plane.likelihood, plane.kept
+    (along, slant, bias, deviation, flipped), kept = plane.likelihood, plane.kept
     if bias == math.inf:
         return 1.0, 0.0
     noise = (s - plane.lean * h) / plane.stray
-    chance, density = label_chance(h, (along, bias + kept * noise, math.sqrt(deviation**2 - kept**2)))
+    chance, density = label_chance(h, (along, bias + kept * noise, math.sqrt(deviation**2 - kept**2), flipped))
     if kept != slant:
-        chance += (slant - kept) * noise * label_chance(h, (along, bias, deviation))[1]
+        chance += (slant - kept) * noise * label_chance(h, (along, bias, deviation, flipped))[1]
     return chance, density
 
 

@@ -22,7 +22,7 @@ from replica.numerics.quadrature.transitions import Indices
 from replica.numerics.quadrature.trapezoid import even_trapezoid, gaussian_trapezoid, precision_of
 
 # The rows of a list of references: r, what the distance is measured from, the shift of the solutions' field, the
-# exponent's own term, and the logarithm of the prior.
+# exponent's own term, and the logarithm of its weight. `reference_log_prior` is the mean of the last row.
 _VALUE, _ANCHOR, _SHIFT, _EXPONENT, _PRIOR = range(5)
 # The columns of what is given at one outer field and one reference: ln E_z, and averages under that integrand.
 _LOG_MEAN, _SURPRISE, _CURVATURE, _MEAN, _VARIANCE, _POTENTIAL, _CURVATURE_SQUARED, _LOG_PRIOR = range(8)
@@ -278,7 +278,7 @@ def _over_references(references: Array, given: Array, field: float, across: Arra
             offset = given[r, _MEAN] - references[_ANCHOR, r]
             cost += p * (given[r, _CURVATURE] + given[r, _VARIANCE] + offset * offset)
             norm += p * references[_ANCHOR, r] ** 2
-            log_prior, own_log_prior = log_prior + p * given[r, _LOG_PRIOR], own_log_prior + p * references[_PRIOR, r]
+            log_prior, own_log_prior = log_prior + p * given[r, _LOG_PRIOR], own_log_prior + p * references[-1, r]
         a1, w1, surprise = a1 + share * a, w1 + share * w, surprise + share * (log(mass) + lags * inverse)
         a2, aw2, w2 = a2 + share * a * a, aw2 + share * a * w, w2 + share * w * w
     return (

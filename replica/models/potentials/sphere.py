@@ -37,23 +37,28 @@ def gaussian_averages(outermost: float, field: float, hats: list[float], m: list
 
 
 def gaussian_moments(
-    outermost: float, Ar: float, gamma: float, y: float, hats: Moments, fields: list[float]
+    outermost: float, Ar: float, gamma: float, y: float, hats: Moments, fields: list[float], power: float, mean: float
 ) -> Moments:
-    """For a reference and its solutions. `fields` are those that fix the mean weight of each."""
+    """For a reference and its solutions. `fields` are those that fix the mean weight of each.
+
+    The teacher has this `mean`, and the mean square `power`.
+    """
     B, pull = positive(outermost + gamma), hats.covariance + gamma
     A = positive(B + y * hats.variance_w)
     # The means [r] and [w] are linear in the outer fields (hr, h), and through those in the teacher.
     to_a = np.array([1, y * pull / B]) / Ar
     to_w = (np.array([0, 1]) + pull * to_a) / B
     both, taught = np.array([to_a, to_w]), [hats.teacher_a, hats.teacher_w]
-    outer = np.array([[hats.aa, hats.aw], [hats.aw, hats.ww]]) + np.outer(taught, taught) + np.outer(fields, fields)
+    sources = np.array([fields, taught]).T
+    crossed = sources @ [[1, mean], [mean, power]]  # the outer fields' products with 1 and with the teacher
+    outer = np.array([[hats.aa, hats.aw], [hats.aw, hats.ww]]) + crossed @ sources.T
     (aa, aw), (_, ww) = (both @ outer @ both.T).tolist()
     covariance, stretch = pull / (B * Ar), A / B
     variance_w = pull * covariance / B + hats.variance_w / (A * B)
     divergence = (1 - 1 / stretch - math.log(stretch)) / 2
     value = (A * (ww + variance_w) - math.log(A / (2 * math.pi))) / 2
     cost = 1 / A + ww + variance_w + aa + 1 / Ar - 2 * (aw + covariance)
-    (a, w), (teacher_a, teacher_w) = (both @ fields).tolist(), (both @ taught).tolist()
+    (a, w), (teacher_a, teacher_w) = (both @ crossed).T.tolist()
     surprise = math.log(2 * math.pi * math.e / Ar) / 2 - divergence
     shared = (a, w, aa, aw, ww, 1 / Ar, covariance, variance_w, teacher_a, teacher_w, surprise)
     return Moments(*shared, value, 1 / A, 1 / (A * A), cost, 0.0, aa + 1 / Ar, 0.0, 0.0)

@@ -22,7 +22,7 @@ class WeightPotential(NamedTuple):
     reference after each, preceded by the first.
     """
 
-    table: Array  # a row of values, and a row of the logarithms of their prior weights
+    table: Array  # rows of the values and of the logarithms of their weights. `log_prior` is the mean of the last row
     A: float
     field: float = 0.0
     gamma: float = 0.0
@@ -92,7 +92,7 @@ def _around(potential: WeightPotential, t: float, r: float) -> tuple[float, floa
     """f_S(t; r), the mean and variance of W, and the means of (W − r)² and of ln p(W)."""
     top, peak = _likeliest(potential, t, r)
     rest = first = second = 0.0
-    log_prior = potential.table[1, top]
+    log_prior = potential.table[-1, top]
     for i in range(potential.table.shape[1]):
         lag = _energy(potential, t, r, i) - peak
         if i != top and lag > -80:
@@ -100,7 +100,7 @@ def _around(potential: WeightPotential, t: float, r: float) -> tuple[float, floa
             rest += share
             first += share * offset
             second += share * offset * offset
-            log_prior += share * potential.table[1, i]
+            log_prior += share * potential.table[-1, i]
     first /= 1 + rest
     variance = second / (1 + rest) - first * first
     return (
@@ -146,7 +146,7 @@ def _mixture(potential: WeightPotential, t: float) -> Point:
         anchor += share * r
         anchor_squared += share * r * r
         log_priors += share * log_prior
-        anchor_log_priors += share * potential.table[1, i]
+        anchor_log_priors += share * potential.table[-1, i]
     spread = second / total - (first / total) ** 2
     return Point(
         top + math.log(total) / potential.y,

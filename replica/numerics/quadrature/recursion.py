@@ -76,7 +76,8 @@ class Averages(NamedTuple):
 
 
 _SCALARS = len(Averages._fields) - 3
-NO_TEACHER = (0.0, math.inf, 1.0)
+Chance = tuple[float, float, float, float]
+NO_TEACHER = (0.0, math.inf, 1.0, 0.0)
 CENTRED = np.array([[0.0], [0.0], [1.0]])
 
 
@@ -87,12 +88,12 @@ def average(
     delta: float,
     rule: int,
     centres: Array = CENTRED,
-    likelihood: tuple[float, float, float] = NO_TEACHER,
+    likelihood: Chance = NO_TEACHER,
 ) -> Averages:
     """Run the recursion with Δ_j = variances[j] and m_j = exponents[j], of which the first is 0. NaN where it fails.
 
-    `centres` has rows of the centres, ascending, of their labels and of their probabilities. A `likelihood` (a, b, s)
-    weights the outermost field h by the probability that a h + b + s z is positive.
+    `centres` has rows of the centres, ascending, of their labels and of their probabilities. A `likelihood`
+    (a, b, s, ε) weights the outermost field h by ε + (1 − 2ε) P(a h + b + s z > 0).
     """
     results = np.empty(_SCALARS + 3 * len(variances))
     points, terms = _recursion(potential, np.array((variances, exponents)), delta, centres, likelihood, rule, results)
@@ -130,14 +131,15 @@ def _with_kinks(nodes: Array, level: Outline) -> Array:
 
 
 @inner
-def label_chance(h: float, likelihood: tuple[float, float, float]) -> tuple[float, float]:
+def label_chance(h: float, likelihood: Chance) -> tuple[float, float]:
     """The probability that the likelihood is open at h, and its derivative by the likelihood's offset."""
     log_chance, ratio, _ = tail(-(likelihood[0] * h + likelihood[1]) / likelihood[2])
-    return math.exp(log_chance), math.exp(log_chance) * ratio / likelihood[2]
+    kept = (1 - 2 * likelihood[3]) * math.exp(log_chance)
+    return likelihood[3] + kept, kept * ratio / likelihood[2]
 
 
 @inner
-def _outermost_weights(table: Array, variance: float, centres: Array, likelihood: tuple[float, float, float]) -> Array:
+def _outermost_weights(table: Array, variance: float, centres: Array, likelihood: Chance) -> Array:
     """A row of probabilities for the outermost nodes, and a row that also carries the label."""
     shares = np.zeros((2, table.shape[1]))
     for i in range(table.shape[1]):
@@ -184,7 +186,7 @@ def _nodes(
     variances: Array,
     j: int,
     centres: Array,
-    likelihood: tuple,
+    likelihood: Chance,
     rule: int,
 ) -> tuple[Array, Indices]:
     """Rows of the nodes and weights of level j, and the span of each field outside. There are no nodes on failure."""
@@ -213,7 +215,7 @@ def _nodes(
 
 @jit
 def _recursion(
-    potential: Any, levels: Array, delta: float, centres: Array, likelihood: tuple, rule: int, found: Array
+    potential: Any, levels: Array, delta: float, centres: Array, likelihood: Chance, rule: int, found: Array
 ) -> tuple[float, float]:
     """Put the `Averages` into `found`. Returns the work: the points of the potential, and the terms of the sums."""
     variances, exponents, depth = levels[0], levels[1], levels.shape[1] - 1
@@ -265,7 +267,7 @@ def _outwards(stack: list[Tables], levels: Array, rows: Array, delta: float) -> 
 
 @inner
 def _inwards(
-    stack: list[Tables], variances: Array, delta: float, centres: Array, likelihood: tuple, found: Array
+    stack: list[Tables], variances: Array, delta: float, centres: Array, likelihood: Chance, found: Array
 ) -> None:
     """Carry the weights of the outermost nodes in to the potential, and put the `Averages` into `found`."""
     level = stack[0]

@@ -29,7 +29,6 @@ import numpy as np
 from replica.models.model import Model
 from replica.models.potentials.moments import MOMENTS, Moments, unpacked
 from replica.models.potentials.paired_patterns import Likelihood, pattern_moments
-from replica.models.potentials.patterns import PatternPotential
 from replica.models.priors import Coupling, Outermost
 from replica.numerics import Array
 from replica.numerics.solve.outcomes import State, finite, positive
@@ -41,19 +40,20 @@ from replica.theory.actions.chart import SCALES, Chart, Overlaps
 _ENERGETIC = ("y", *(whose + name for whose in ("", "reference_") for name in ("bias", "margin", "beta")))
 
 
-def energetic(
-    model: Model, potentials: list[tuple[PatternPotential, PatternPotential]], overlaps: Overlaps, y: float, rule: int
-) -> Array:
-    """The `Moments` of G_E, from f_r and f_E for each class of patterns; and then its derivatives by the two biases."""
+def energetic(model: Model, reference: Model, state: State, overlaps: Overlaps, rule: int) -> Array:
+    """The `Moments` of G_E, over the classes of patterns; and then its derivatives by the two biases."""
+    own, y = {"margin": state["reference_margin"], "beta": state["reference_beta"]}, max(state["y"], 0.0)
     outer, total = overlaps.outer, np.zeros(MOMENTS + 2)
     outer = outer._replace(stray=max(outer.stray, (1e-12 * outer.variance + 1e-300) * model.learns))
     seen = Outermost(outer.variance, outer.variance - model.labels.along(overlaps.R), overlaps.R)
     slant = overlaps.stray_R / math.sqrt(outer.stray) if outer.stray and outer.variance else 0.0
-    for patterns, (reference, solution) in zip(model.classes, potentials, strict=True):
-        along, bias, deviation = model.labels.likelihood(patterns, seen)
-        likelihood = Likelihood(along, slant, bias, deviation)
+    for patterns in model.classes:
+        f_r = reference.potential(own, patterns.sign * state["reference_bias"], overlaps.residual, 1.0, rule)
+        f_E = model.potential(state, patterns.sign * state["bias"], overlaps.V, max(y, 1.0), rule)
+        along, *rest = model.labels.likelihood(patterns, seen)
+        likelihood = Likelihood(along, slant, *rest)
         part = patterns.share * unpacked(
-            pattern_moments(reference, solution, outer, overlaps.slope, overlaps.dq, y, likelihood, rule)
+            pattern_moments(f_r, f_E, outer, overlaps.slope, overlaps.dq, y, likelihood, rule)
         )
         total[:-2] += part
         total[-2:] += patterns.sign * part[:2]
@@ -86,7 +86,8 @@ class FranzParisiAction:
     def pairs(self) -> dict[str, str]:
         """Each unknown, and its equation."""
         model, (outermost, *others) = self.model, self.model.labels.unknowns
-        balanced = model.prior.even and model.mean_weight is None  # so that both mean weights are 0
+        # So that both mean weights are 0:
+        balanced = model.prior.even and (model.labels.teacher or model.prior).even and model.mean_weight is None
         names = ["dq1", "V", "slope_excess", "residual"]
         names += ["reference_q" if self.chart.flipped else outermost, "tracking_excess", "stray"] * (not self.zero_q0)
         names += [each for name in others for each in (name, f"stray_{name}")]
@@ -153,7 +154,16 @@ class FranzParisiAction:
         found["external_entropy"], found["energy"], found["log_prior"] = external, hats.cost, S.log_prior
         found["phi"] = local + ((external - reference_loss + S.reference_log_prior) / y if y else 0.0)  # Φ/y
         found["replicon"] = 1 - hats.curvature_squared * S.curvature_squared
-        return found
+        found |= {"mean": S.w, "reference_mean": S.a, "reference_log_prior": S.reference_log_prior}
+        found |= {"q0_hat": hats.ww, "q1_hat": q1_hat, "Q_hat": q1_hat - A, "R_hat": hats.teacher_w}
+        found |= {"reference_q_hat": hats.aa, "reference_Q_hat": hats.aa - Ar, "reference_R_hat": hats.teacher_a}
+        return found | {"S0_hat": hats.aw, "S_hat": hats.aw + hats.covariance}
+
+    def conjugates(self, values: State) -> State:
+        """The hatted order parameters."""
+        names = ["q0_hat", "q1_hat", "Q_hat", "reference_q_hat", "reference_Q_hat", "S0_hat", "S_hat"]
+        names += ["R_hat", "reference_R_hat"] * ("R" in self.pairs) + ["mu", "reference_mu"] * ("field" in self.pairs)
+        return {name: values[name] for name in names}
 
     def _unspent(self, y: float, variance: float) -> float:
         """The external entropy at which the search for y ends, given the variance of a reference weight.
@@ -172,16 +182,7 @@ class FranzParisiAction:
         return given, self._cached(given, tuple([state[name] for name in _ENERGETIC]), rule)
 
     def _energetic(self, overlaps: Overlaps, numbers: tuple[float, ...], rule: int) -> Array:
-        state, model = dict(zip(_ENERGETIC, numbers, strict=True)), self.model
-        own = {"margin": state["reference_margin"], "beta": state["reference_beta"]}
-        potentials = [
-            (
-                self.reference.potential(own, patterns.sign * state["reference_bias"], overlaps.residual, 1.0, rule),
-                model.potential(state, patterns.sign * state["bias"], overlaps.V, max(state["y"], 1.0), rule),
-            )
-            for patterns in model.classes
-        ]
-        return energetic(model, potentials, overlaps, max(state["y"], 0.0), rule)
+        return energetic(self.model, self.reference, dict(zip(_ENERGETIC, numbers, strict=True)), overlaps, rule)
 
     def _biases(self, state: State, E: Moments, reference_force: float, force: float) -> State:
         """A step of each bias towards the zero of its force.

@@ -21,11 +21,13 @@ that cancel at a fixed point. `verify.parisi` has the same equations in their pl
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
+from itertools import accumulate
 from typing import Any, Literal
 
 from replica.models.model import Model
 from replica.models.potentials.either import Either
-from replica.models.potentials.patterns import PatternPotential, jammed
+from replica.models.potentials.jammed import jammed_pattern
+from replica.models.potentials.patterns import PatternPotential
 from replica.models.priors import Conjugates, Outermost
 from replica.numerics.quadrature.recursion import Averages, average, mix
 from replica.numerics.solve.outcomes import State, finite, positive
@@ -58,6 +60,7 @@ class ParisiAction:
         thermal: bool = True,
     ) -> None:
         self.model, self.depth, self.coupling, self.infinite, self.solved = model, depth, coupling, infinite, solved
+        self.prior = model.prior.jammed if self.jammed else model.prior
         self.thermal = thermal and coupling == "none"  # whether the exponents must stay below 1
         self.referenced = coupling in ("attract", "repel")
         self.main = "entropy" if coupling == "none" else "local_entropy"
@@ -100,17 +103,18 @@ class ParisiAction:
         solved = tuple(sorted({index, *(j + (j >= index) for j in self.solved)}))
         return type(self)(self.model, self.depth + 1, self.coupling, self.infinite, solved, self.thermal)
 
-    def __call__(self, state: State, rule: int) -> State:
-        model, alpha, k = self.model, state["alpha"], self.depth
-        outer = Outermost(0.0, 0.0, 0.0) if self.zero_q0 else model.labels.outermost(state)
-        m, V = (
-            [0.0, *(state[name] for name in self.exponents)],
-            2 * state["distance"] if self.coupling == "pull" else state["V"],
-        )
-        delta = V * state["delta_over_V"] if self.infinite else 0.0
+    def overlaps(self, state: State) -> tuple[Outermost, list[float], list[float], float, float]:
+        """The outermost overlaps, the dq, the exponents, V and δ."""
+        outer = Outermost(0.0, 0.0, 0.0) if self.zero_q0 else self.model.labels.outermost(state)
+        m = [0.0, *(state[name] for name in self.exponents)]
+        V = self.held_width(state) if self.coupling == "pull" else state["V"]
         dq = [outer.q0, *(state[name] for name in self.dq[1 : -1 if self.scaled_last else None])]
         if self.scaled_last:
-            dq.append(V * max(state["delta_over_V"], 0.0) / m[k])
+            dq.append(V * max(state["delta_over_V"], 0.0) / m[-1])
+        return outer, dq, m, V, V * state["delta_over_V"] if self.infinite else 0.0
+
+    def __call__(self, state: State, rule: int) -> State:
+        model, alpha, k, (outer, dq, m, V, delta) = self.model, state["alpha"], self.depth, self.overlaps(state)
 
         # From the overlaps to their conjugates. The field and the stiffness are unknowns in units of 1/(1 + m_1).
         numbers = (state["margin"], state["beta"], state["bias"], state.get("norm"))
@@ -128,7 +132,7 @@ class ParisiAction:
         hats = Conjugates(dq_hat, m, delta_hat, A, A_outer, alpha * E.overlap, gamma, y)
 
         # From the conjugates back to the overlaps.
-        entropic = partial(model.prior.entropic, hats, outer, model.labels.teacher, rule)
+        entropic = partial(self.prior.entropic, hats, outer, model.labels.teacher, rule)
         field, mean = state.get("field", 0.0) / unit, model.mean_weight
         if mean is None or self.coupling == "none":
             S, found["q0_perp"] = entropic(field)
@@ -167,6 +171,7 @@ class ParisiAction:
         found["energy"], found["phi_slope"], found["log_prior"] = alpha * E.cost, E.value, S.log_prior
         found["entropy"] = phi + state["beta"] * found["energy"] - S.log_prior
         found["reference_R"], found["reference_Q"] = S.anchor_overlap, S.anchor_squared
+        found["mean"], found["reference_log_prior"] = S.slope, S.anchor_log_prior
         found["replicon"] = 1 - alpha * E.within_squared * S.within_squared
         found["outer_replicon"] = 1 - alpha * E.curvature_squares[k] * S.curvature_squares[k]
         complexity = unspent = 0.0
@@ -180,7 +185,7 @@ class ParisiAction:
         if k:  # the entropy of one member of a cluster, which a cap leaves unspent likewise
             found["member_defect"] = found["entropy"] + complexity * (1 - 1 / m[k]) - unspent
         if self.infinite:
-            found["local_entropy"], found["delta"] = phi, max(S.excess, 0.0)
+            found["local_entropy"], found["delta"], found["delta_hat"] = phi, max(S.excess, 0.0), hats.delta
             # δ^ (δ − excess) vanishes at a fixed point, and is left out: δ can be 1e9.
             bending = delta * (E.within + E.excess) + E.log_stretch
             found["external_entropy"] = -(hats.delta * S.within + S.log_stretch + alpha * bending) / 2
@@ -192,9 +197,20 @@ class ParisiAction:
     def cap(self, state: State) -> float:
         return state.get("cap", math.inf)
 
+    def held_width(self, state: State) -> float:
+        """The V at which a pull holds the replicas."""
+        return 2 * state["distance"]
+
     def held(self, state: State, dq_hat: list[float]) -> list[float]:
         """The dq^, with those that hold a distance taken from the state and not from the patterns."""
         return [*dq_hat[:-1], state["held_dq_hat"]]
+
+    def conjugates(self, values: State, empty: int = 0) -> State:
+        """The hatted order parameters, with so many more outer levels that coincide with the outermost."""
+        steps = [values["q_hat"], *[0.0] * empty, *(values[f"dq_hat{j}"] for j in range(1, self.depth + 1))]
+        found = {f"q{j}_hat": hat for j, hat in enumerate(accumulate(steps))} | {"Q_hat": sum(steps) - values["A"]}
+        names = ["delta_hat"] * self.infinite + ["R_hat"] * ("R" in self.reported) + ["mu"] * ("field" in self.pairs)
+        return found | {name: values[name] for name in names}
 
     def _energetic(self, numbers: tuple[float, ...], *overlaps: Any) -> tuple[Averages, float]:
         margin, beta, bias, norm = numbers
@@ -233,12 +249,12 @@ class JammedAction(ParisiAction):
     jammed = True
 
     def wrapped(self, potential: PatternPotential) -> Any:
-        return jammed(potential)
+        return jammed_pattern(potential, self.model.prior.power)
 
     def __call__(self, state: State, rule: int) -> State:
         found = super().__call__(state, rule)
         found["Q"] -= found["V"]
-        found["norm_defect"] = math.log(positive(found["Q"]))
+        found["norm_defect"] = math.log(positive(found["Q"]) / (self.model.norm or 1.0))
         return found
 
 

@@ -65,8 +65,11 @@ class Held(Cluster):
     def pairs(self) -> dict[str, str]:
         return super().pairs | {"held_dq_hat": "V"}
 
+    def held_width(self, state: State) -> float:
+        return state["V"]
+
     def __call__(self, state: State, rule: int) -> State:
-        found = super().__call__(state | {"distance": state["V"] / 2}, rule)
+        found = super().__call__(state, rule)
         found["pull_share"] = found["pull"] / state["held_dq_hat"]
         return found
 

@@ -39,7 +39,7 @@ def once[Member: Callable[..., Any]](member: Member) -> Member:
 def answer(search: Callable[[], Outcome], model: Model, method: Method) -> Row:
     """The row of one search, within its budget."""
     try:
-        with budget(BUDGET * method.effort * max(len(model.prior.values) / _ORDINARY, 1) ** 2):
+        with budget(BUDGET * method.effort * max(model.prior.size / _ORDINARY, 1) ** 2):
             outcome = search()
     except SearchFailed as failure:
         outcome = failure.outcome

@@ -134,8 +134,9 @@ class Equilibrium(Ensemble):
 
     def teacher_phi(self, alpha: float) -> tuple[float, float]:
         """φ of the teacher's own weights, which have no entropy, and its slope in α. It is −∞ if they do not count."""
-        slope = -self.parameters["beta"] * self.model.teacher_loss
-        return self.model.prior.mean_log + alpha * slope, slope
+        copies = self.model.planted if self.model.teacher_counts else []
+        slopes = [(log_prior, -self.parameters["beta"] * loss) for log_prior, loss in copies if loss < math.inf]
+        return max(((log_prior + alpha * slope, slope) for log_prior, slope in slopes), default=(-math.inf, -math.inf))
 
     def faults(self, values: State) -> tuple[Remark, ...]:
         """What takes over from a metastable solution."""
@@ -152,7 +153,7 @@ class Equilibrium(Ensemble):
         model = self.model
         if not (model.biased and model.soft and model.loss.is_step and self.branch.nodes):
             return -math.inf
-        rarer = min(model.labels.level, 1 - model.labels.level)
+        rarer = min(model.labels.positive, 1 - model.labels.positive)
         return self.branch.nodes[0].values["phi"] - alpha * self.parameters["beta"] * rarer
 
     def result(self, solution: Solution) -> Outcome:
@@ -170,6 +171,8 @@ class Equilibrium(Ensemble):
             found["free_entropy"] = values["phi"]
         norm = model.labels.outermost(values).q0 + (values["Q"] - values["q0"])  # Q, with the same R to the last digit
         found |= model.labels.errors(values["R"], norm, values["bias"])
+        if model.bayes_optimal(values["beta"]):  # the mean of the students is then the best predictor
+            found |= model.labels.errors(values["R"], max(norm - values["V"], 1e-100), values["bias"], "bayes_")
         negative = model.prior.countable and values["entropy"] < -error
         return deepest.result(found, (NEGATIVE_ENTROPY,) * negative + self.faults(values))
 
@@ -220,7 +223,7 @@ class Equilibrium(Ensemble):
             start = rival
         if self.model.zeros_fit and (state is None or self.model.loss.stricter * state["margin"] < 0):
             return Ended(ENDLESS, "no margin is the largest: as it nears 0, only weights that are all 0 remain")
-        if state and state["margin"] < 0 and self.model.at_margin(state["margin"]).teacher_loss == 0:
+        if state and state["margin"] < 0 and self.model.at_margin(state["margin"]).teacher_fits:
             return Ended(ENDLESS, "no margin is the largest: as it nears 0, only the teacher remains")
         if state is None and branch.end == FOLD:
             return branch.ending(math.inf)

@@ -29,7 +29,7 @@ class Freezing(Equilibrium):
         found, model = self.solve(value), self.model
         liquid = isinstance(found, Solution) and found.values["entropy"] >= 0
         drifts = isinstance(found, Ended) and found.reason == BIAS
-        if not (liquid or drifts or (model.hard and model.teacher_loss == 0)):
+        if not (liquid or drifts or (model.hard and model.teacher_fits)):
             found, frozen = self._cooled(value)
             if frozen and isinstance(found, Solution):
                 return self._frozen(found)
@@ -40,7 +40,7 @@ class Freezing(Equilibrium):
 
         One that does not freeze is another state than the one that the branch in α reaches.
         """
-        level, beta = self.model.labels.level, self.parameters["beta"]
+        level, beta = self.model.labels.positive, self.parameters["beta"]
         warm = 1.0 - self.model.biased * math.log(min(level, 1 - level))  # any warmer, and a bias may run away
         soft, liquid, runaways = self._soft(warm), None, []
         # If it does even there, only a colder start can do.
@@ -74,7 +74,7 @@ class Freezing(Equilibrium):
 
     def _frozen(self, critical: Solution) -> Result:
         values, beta, soft = critical.values, self.parameters["beta"], self.model.soft
-        frozen = values | {"entropy": 0.0, "phi": values["log_prior"] - beta * values["energy"]}
+        frozen = values | {"frozen": 1.0, "entropy": 0.0, "phi": values["log_prior"] - beta * values["energy"]}
         found = self.described(RSBSolution(critical._replace(values=frozen), self.rsb))
         columns = found.columns | {f"q{self.rsb}": values["Q"], "replicon": 1.0}
         columns |= {f"m{j}": values["beta"] / beta if soft else 0.0 for j in range(1, self.rsb + 1)}

@@ -82,10 +82,8 @@ class Profile(Ensemble):
         return self._typical
 
     def distances(self) -> list[float]:
-        """Distances that show the whole curve: up to that from an end of the alphabet to random weights."""
-        prior = self.model.prior
-        spread = max(float(prior.probabilities @ (prior.values - end) ** 2) for end in prior.values[[0, -1]])
-        return self.grid(min(prior.farthest / 2, spread / 4))
+        """Distances that show the whole curve."""
+        return self.grid(self.model.prior.shown)
 
     def inside_typical(self) -> list[float] | None:
         """Distances up to that between typical solutions, if there are any."""
@@ -201,7 +199,7 @@ class Profile(Ensemble):
 
     def _both_labels(self, values: State) -> float:
         """Positive until the bias is large, and the errors are just the patterns of one label."""
-        level = self.model.labels.level
+        level = self.model.labels.positive
         wrong = values["alpha"] * (1 - level if values["bias"] > 0 else level)
         return max(self.model.bias_room(values["bias"], values["Q"], 2), abs(values["energy"] - wrong) - 1e-4 * wrong)
 

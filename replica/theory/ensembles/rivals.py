@@ -40,7 +40,9 @@ def informed(action: ParisiAction, last: State, events: list[Event]) -> list[Bra
     """The branch of a student that doubts only the least steps, from the `last` state of one that never gets there."""
     model = action.model
     V = model.prior.least_step**2 / 8
-    guess = last | {"R": model.prior.power - V, "q0_perp": V, "V": V, "bias": model.classes[0].teacher_bias}
+    factor = math.sqrt(model.prior.power / (model.labels.teacher or model.prior).power)
+    guess = last | {"R": (model.prior.power - V) / factor, "q0_perp": V, "V": V}
+    guess["bias"] = factor * model.classes[0].teacher_bias
     state = settle(system := action.system(guess), relax(system, guess, 12), sweeps=0, persist=False)
     distinct = state and state["R"] > last["R"] and not math.isclose(state["V"], last["V"], rel_tol=0.01)
     return [through_folds(action, state, way, events) for way in (-1, 1)] if state and distinct else []

@@ -28,9 +28,10 @@ from replica.theory.ensembles.ensemble import ROUTE_RETREAT, Found, once
 from replica.theory.ensembles.equilibrium import BIAS, MAJORITY, Equilibrium, Typical
 from replica.theory.ensembles.gaps import Gap
 from replica.theory.ensembles.profile import CAPPED, GAP, LOOK_AHEAD, LOWER_CAP, SMALLER_LOAD, STIFF, Profile
-from replica.theory.status import Outcome, Result, Row
+from replica.theory.status import Outcome, Remark, Result, Row
 
 _NO_SOLUTION_TO_SERVE = Ended("beyond-capacity", "there is no solution to serve as the reference")
+_UNSTABLE_REFERENCE = Remark("unstable", "the reference has a negative replicon")
 _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
 _WEAK = (0.15, 0.04, 0.01, 0.002, 2e-4)  # the couplings to start from, as shares of the one that starts to matter
 TYPICAL_REFERENCE = Route("y", lambda profile: [0.0], "from a typical reference, which needs no reweighting")
@@ -72,7 +73,8 @@ class SolutionReference(Profile):
     def holds_reference(self) -> bool:
         margin = self._reference.state["margin"] if isinstance(self._reference, Solution) else math.nan
         stricter = (margin - self.model.margin) * self.model.loss.stricter >= 0
-        return super().holds_reference and self.references.model.prior.countable and stricter
+        own = self.references.model
+        return super().holds_reference and own.prior.countable and own.hard and stricter
 
     def distances(self) -> list[float]:
         """With `auto`, the curve is whole once it has met the equilibrium entropy."""
@@ -259,7 +261,7 @@ class SolutionReference(Profile):
             return _NO_SOLUTION_TO_SERVE
         if self.model.runs_away(self.typical.values):
             return MAJORITY
-        if self.alpha == 0 and (self.auto or not self.model.prior.countable):
+        if self.alpha == 0 and (self.auto or self.model.prior.gaussian):
             return self.at_bound()
         if self.middle and abs(value - self.middle) < 1e-6 * self.middle:
             return self.plateau()
@@ -334,4 +336,7 @@ class SolutionReference(Profile):
             for name in names + [whose + name for name in self.model.reported for whose in ("", "reference_")]
         }
         faults = self.faults(solution, found.get("external_entropy", 0.0))
+        if not (values["y"] or self.alike):  # the reference is then a typical state of its own model
+            faults += (_UNSTABLE_REFERENCE,) * (self.reference.values["replicon"] < -10 * self.method.enough)
+            faults += self.references.faults(self.reference.values)
         return Result(found, solution.error, faults, (CAPPED,) * capped, proof=solution)

@@ -20,24 +20,26 @@ from replica.theory.ensembles.profile import Profile
 from replica.theory.status import Outcome, Result
 
 
-class _Referenced(ParisiAction):
+class AroundCentre(ParisiAction):
     """The map of a finite number of coupled replicas, whose V is an unknown, and whose distance is the reference's."""
 
     @cached_property
     def pairs(self) -> dict[str, str]:
         return super().pairs | {"V": "V"}
 
+    def held_width(self, state: State) -> float:
+        return state["V"]
+
     def __call__(self, state: State, rule: int) -> State:
-        y, V = state[self.exponents[-1]], state["V"]
-        found = super().__call__(state | {"distance": V / 2}, rule)
+        y, V, found = state[self.exponents[-1]], state["V"], super().__call__(state, rule)
         centre, pull = 1 - (1 - 1 / y) * V, found["pull"]
         focus = y * y * positive(centre) * positive(pull)
         overlap = math.sqrt(centre * focus / (1 + focus))
         found["distance"], found["gamma"] = (1 - overlap) / 2, y * pull * centre / positive(overlap)
         found["local_entropy"] -= pull * V / 2
         found["external_entropy"] += (math.log(2 * math.pi * math.e / (1 + focus)) + y * pull * V) / 2
-        found["reference_R"], found["reference_Q"] = found["R"] * overlap / centre, 1.0
-        return found
+        found |= {f"reference_{name}": found[name] * overlap / centre for name in ("R", "mean")}
+        return found | {"reference_Q": 1.0, "alignment": overlap / centre}
 
 
 class SphericalReference(Profile):
@@ -47,7 +49,7 @@ class SphericalReference(Profile):
         super().__post_init__()
         self.coupled, self.action = (
             Coupled(self.equilibrium, self.alpha, self.y, self.rsb),
-            _Referenced(self.model, 1, "pull"),
+            AroundCentre(self.model, 1, "pull"),
         )
 
     def inside(self, distance: float) -> Outcome:
@@ -87,10 +89,9 @@ class SphericalReference(Profile):
         deepest = RSBSolution(solution)
         for _ in range(self.rsb):
             deepest = add_rsb_step(deepest, self.method, better=self._lower)
-        found = deepest.result(self.columns(deepest.solution.values, self.y), self.faults(deepest.solution, 0.0))
-        return found._replace(proof=None)  # `verify` knows no reference on a sphere
+        return deepest.result(self.columns(deepest.solution.values, self.y), self.faults(deepest.solution, 0.0))
 
     def _lower(self, new: State, old: State) -> bool:
-        """Whether Φ is."""
+        """Whether the new solution has the lower Φ, as one with a further step of breaking must."""
         first, second = (self.y * values["local_entropy"] + values["external_entropy"] for values in (new, old))
         return first < second + 1e-12 * self.y

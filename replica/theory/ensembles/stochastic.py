@@ -17,7 +17,7 @@ from replica.models.model import Model
 from replica.models.perceptron import Perceptron
 from replica.models.potentials.moments import Moments, Outer
 from replica.models.potentials.patterns import PatternPotential, pattern_potential, values_of
-from replica.models.priors import Discrete, Outermost
+from replica.models.priors import Discrete, Fields, Outermost
 from replica.numerics import Array
 from replica.numerics.quadrature.recursion import Averages
 from replica.numerics.quadrature.rules import interval_rule
@@ -44,7 +44,8 @@ class Means(Discrete):
     def __init__(self) -> None:
         super().__init__([-1.0, 1.0])
 
-    def choices(self, A: float, extent: float, rule: int) -> tuple[Array, Array]:
+    def choices(self, fields: Fields, rule: int) -> tuple[Array, Array]:
+        A, _, extent = fields
         half, weights = interval_rule(20 / (extent + abs(A) + 1), 6 / math.sqrt(abs(A) + 1), rule)
         means = np.concatenate([-half[::-1], half])
         return np.array([means, np.log(np.concatenate([weights[::-1], weights]))]), np.sign(means)
@@ -73,7 +74,11 @@ class MeansModel(Model):
         return 0.1 * self.synapses.typical_load
 
     # The RS branch needs no table of the loss, which is smooth and finite.
-    hard, planted_loss = False, math.inf
+    hard = False
+
+    @property
+    def planted(self) -> list[tuple[float, float]]:
+        return []
 
 
 class StochasticAction(ParisiAction):
@@ -111,20 +116,11 @@ class Stochastic(Equilibrium):
         model, values = self.model, solution.values
         rule = (self.method.tolerance < 1e-8) + (self.method.tolerance < 1e-10)
         overlaps = self._signs(values, rule)
-        counting = {
-            "margin": values["margin"],
-            "beta": 0.0,
-        }  # at β = 0 a potential counts violations, and weighs nothing
-        potentials = [
-            (
-                self.clipped.potential(counting, bias, overlaps.residual, 1.0, rule),
-                model.synapses.potential(
-                    values | {"beta": 1.0}, bias, 1 - values["norm"], max(values["beta"], 1.0), rule
-                ),
-            )
-            for bias in (patterns.sign * values["bias"] for patterns in model.classes)
-        ]
-        clipped = Moments._make(energetic(model, potentials, overlaps, values["beta"], rule)[:-2].tolist())
+        # At β = 0 the potential of the clipped weights counts violations, and weighs nothing.
+        state = values | {f"reference_{name}": values[name] for name in ("margin", "bias")}
+        state |= {"reference_beta": 0.0, "beta": 1.0, "y": values["beta"]}
+        noisy = overlaps._replace(V=1 - values["norm"])
+        clipped = Moments._make(energetic(model.synapses, self.clipped, state, noisy, rule)[:-2].tolist())
         found = {"free_entropy": values["phi"], "clipped_error": clipped.reference_cost}
         found |= model.labels.errors(values["R"], values["norm"], values["bias"])
         found |= model.labels.errors(
@@ -143,14 +139,16 @@ class Stochastic(Equilibrium):
     def _signs(self, values: State, rule: int) -> Overlaps:
         """The overlaps of the clipped weights sign(m), as a reference, and of the means."""
         A, deviation, R_hat = values["A"], math.sqrt(values["q_hat"]), values["R_hat"]
-        (means, prior), signs = self.model.prior.choices(A, 8 * deviation + abs(R_hat), rule)
+        teacher = self.model.labels.teacher
+        teachers, chances = teacher.as_teacher(R_hat, deviation**2, rule) if teacher else (np.zeros(1), np.ones(1))
+        extent = 8 * deviation + float(abs(R_hat * teachers).max())
+        (means, prior), signs = self.model.prior.choices(Fields(A, A, extent), rule)
         z, weights = even_trapezoid(max(1.25, 1.5 * math.sqrt(max(A, 0.0))) / (deviation + 1e-9), rule)
-        teachers = np.array([1.0, -1.0] if self.model.learns else [0.0])
         fields = (R_hat * teachers[:, None] + deviation * z + values["mu"]).ravel()
         exponents = np.outer(fields, means) + (prior - A * means**2 / 2)
         odds = np.exp(exponents - exponents.max(axis=1, keepdims=True))
         mass, mean, sign, size = (odds @ np.array([np.ones_like(means), means, signs, abs(means)]).T).T
-        mean, sign, shares = mean / mass, sign / mass, np.tile(weights, len(teachers)) / len(teachers)
+        mean, sign, shares = mean / mass, sign / mass, np.outer(chances, weights).ravel()
         shared, own = float(shares @ (mean * sign)), float(shares @ sign**2)
         covariance, V, q0 = float(shares @ (size / mass)) - shared, values["V"], values["q0"]
         tracking = shared / q0 if q0 > 1e-12 else 0.0

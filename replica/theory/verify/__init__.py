@@ -9,6 +9,7 @@ from replica.models.perceptron import Part
 from replica.numerics.solve.outcomes import Solution
 from replica.theory.actions.franz_parisi import FranzParisiAction
 from replica.theory.actions.rsb import RSBSolution
+from replica.theory.ensembles.spherical_reference import AroundCentre
 from replica.theory.status import Row
 from replica.theory.thresholds.groups import TwoPulls
 from replica.theory.verify.franz_parisi import reference_discrepancies, stochastic_discrepancies
@@ -25,14 +26,16 @@ def confirmed_digits(proof: RSBSolution | Solution, row: Row | None = None) -> i
     """
     solution, row = proof.solution if isinstance(proof, RSBSolution) else proof, row or {}
     action, model = solution.map, solution.map.model.perceptron
-    own = not isinstance(model.constraint, str) or any(
-        isinstance(each, Part) for each in (model.weights, model.teacher)
+    models = [model, getattr(action, "reference", action.model).perceptron]
+    own = any(
+        each.constraint not in ("half-space", "symmetric") or each.loss not in (None, "errors") for each in models
     )
+    own |= any(isinstance(each, Part) for each in (model.weights, model.teacher, model.teacher_weights))
     extrapolated = "threshold" in row and solution.state.get("cap", math.inf) < math.inf
     if (
         own
         or extrapolated
-        or isinstance(action, TwoPulls)
+        or isinstance(action, TwoPulls | AroundCentre)
         or (isinstance(action, FranzParisiAction) and model.spherical)
     ):
         return None
