@@ -26,7 +26,7 @@ _FARTHEST = 1e6  # a density must have vanished by here
 _MAX_PANELS = 300
 _DECAY = 20.0  # the logarithm of the integrand may fall by this much over a panel
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
-_FAINT = 1e-100  # the weight of a node that is only looked at
+_FAINT = 1e-15  # the weight of a node that is only looked at
 
 
 class Density(Discrete):
@@ -51,18 +51,22 @@ class Density(Discrete):
         self.function, self._scale = function, 1.0
         self.low = -math.inf if low == -math.inf else number("low", low, -_FARTHEST, _FARTHEST)
         self.high = math.inf if high == math.inf else number("high", high, max(self.low, -_FARTHEST), ends="(]")
+        self.support = self.low, self.high
         self._edges = self._panels()
         W, p = self._sampled(self._edges, _NODES, _WEIGHTS)
         self._scale, p = float(p.sum()), p / p.sum()
-        Prior.__init__(self, W[p > 1e-14][[0, -1]], np.zeros(2))
-        self.values = np.array([self.low, self.high]).clip(*self.values + self.range / 100 * np.array([-1, 1]))
+        Prior.__init__(
+            self, np.where(np.isfinite(ends := [self.low, self.high]), ends, W[p > 1e-14][[0, -1]]), np.zeros(2)
+        )
         self.mean, self.power, self._peak = float(p @ W), float(p @ W**2), float(self._density(W).max())
         self.variance = self.shown = float(p @ (W - self.mean) ** 2)
         self.step = self.least_step = 2 * math.sqrt(self.variance)
         self.even = self.low == -self.high and np.allclose(self._density(-W), self._density(W), rtol=1e-13, atol=0)
         self.uniform, self.size = False, 64
         if norm is not None:
-            self.norm = number("norm", norm, float(np.clip(0, *self.values)) ** 2, (self.values**2).max(), ends="()")
+            self.norm = number(
+                "norm", norm, float(np.clip(0, *self.values)) ** 2, float((self.values**2).max()), ends="()"
+            )
 
     def __repr__(self) -> str:
         norm = "" if self.norm is None else f", norm={self.norm}"
@@ -147,18 +151,18 @@ class Density(Discrete):
         reached = np.zeros(len(W), bool)
         for field in np.linspace(-extent, extent, 9):  # the weights that matter at some field
             exponents = logs + (field - A_outer * W / 2) * W
-            reached |= exponents > exponents.max() - cutoff(rule)
+            reached |= exponents > exponents.max() - cutoff.py_func(rule)
         first, last = np.flatnonzero(reached)[[0, -1]]
         low, high = np.concatenate([self._edges[:1], W, self._edges[-1:]])[[first, last + 2]]
-        edges, widest = np.unique(self._edges.clip(low, high)), shrink(rule) * GAUSSIAN_PANEL / math.sqrt(A)
+        edges, widest = np.unique(self._edges.clip(low, high)), shrink.py_func(rule) * GAUSSIAN_PANEL / math.sqrt(A)
         for end, way in ((self.low, 1), (self.high, -1)):  # a field can press the weight against an end
             if end in (low, high):
-                widths = shrink(rule) * _DECAY / (extent + A * abs(end)) * 3.0 ** np.arange(20)
+                widths = shrink.py_func(rule) * _DECAY / (extent + A * abs(end)) * 3.0 ** np.arange(20)
                 edges = np.union1d(edges, (end + way * np.cumsum(widths[widths < widest])).clip(low, high))
         if (counts := np.ceil(np.diff(edges) / widest)).sum() > _MAX_PANELS:
             raise OutOfDomain
         edges = np.interp(np.arange(counts.sum() + 1), np.cumsum([0, *counts]), edges)
-        W, p = self._sampled(edges, *legendre_rule(rule))
+        W, p = self._sampled(edges, *legendre_rule.py_func(rule))
         return np.array([W[p > 0], np.log(p[p > 0]), np.log(self._density(W[p > 0]))])
 
     def as_teacher(self, pull: float, variance: float, rule: int) -> tuple[Array, Array]:
@@ -178,11 +182,7 @@ class Density(Discrete):
 
     def copies(self, teacher: Prior) -> list[tuple[float, float]]:
         """With no margin and no norm, every multiple that fits will do; so only one is given."""
-        low, high = (
-            (teacher.low, teacher.high)
-            if isinstance(teacher, Density)
-            else teacher.values[[0, -1]] * (math.inf if teacher.gaussian else 1)
-        )
+        low, high = teacher.values[[0, -1]] if teacher.countable else teacher.support
         factors = [1.0, *(end / own for end, own in ((self.low, low), (self.high, high)) if math.isfinite(end) and own)]
         factors = factors if self.norm is None else [math.sqrt(self.norm / teacher.power)]
         return [(c, 0.0) for c in factors if c > 0 and self.low <= c * low and c * high <= self.high][:1]

@@ -210,6 +210,7 @@ class Model:
         """Whether the student's prior and its factor K are the teacher's. The error is stationary in β there."""
         labels, odds = self.labels, math.exp(-beta) if self.soft else 0.0
         alike = type(labels) is Teacher and labels.teacher == self.prior and self.mean_weight is None
+        alike &= math.isclose(self.norm or self.prior.power, self.prior.power)
         return (
             alike
             and self.loss.is_step
@@ -221,6 +222,14 @@ class Model:
     def learns(self) -> bool:
         """Whether there is something to learn. A state is then followed as α grows, though another may dominate."""
         return self.labels.teacher is not None and not self.even
+
+    @property
+    def scale_free(self) -> bool:
+        """Whether real weights could shrink to 0, or grow without end, and only gain by it."""
+        if self.prior.countable or self.norm is not None or self.mean_weight is not None:
+            return False
+        (low, high), grows = self.prior.support, self.loss.stricter * self.margin > 0 and not self.centred
+        return math.isinf(high - low) if grows else low <= 0 <= high
 
     @property
     def least_width(self) -> float:

@@ -70,6 +70,7 @@ class Prior(Part, ABC):
 
     countable = True  # whether configurations can be counted, so that an entropy cannot be negative
     gaussian = False
+    support = (-math.inf, math.inf)  # of a continuum
     norm: float | None = None  # Q, if a multiplier holds it
     stiffness_scale = real(1.0)  # the coordinate of that multiplier
 

@@ -171,10 +171,13 @@ def solution_reference(model: Perceptron, point: Row) -> None:
         refuse(
             point["y"] == "auto", "reference_margin", "at the largest margin there are too few references to reweight"
         )
-        alone = not parts.prior.countable and (point["y"] > 0 or not parts.prior.gaussian)
-        refuse(
-            alone, "reference_margin", "real weights of the largest margin are one point, taken at y = 0 on the sphere"
-        )
+        if not parts.prior.countable:
+            point_like = "real weights of the largest margin are a single point, "
+            refuse(point["y"] > 0, "y", point_like + "so there is nothing to reweight: give 0")
+            plain = model.spherical and parts.loss.is_step and not model.teacher and model.mean_weight is None
+            built = "computed on the sphere, for the half-space, random labels and a free threshold"
+            refuse(not plain, "reference_margin", point_like + built)
+            refuse("radius" in point, "reference_margin", point_like + "whose stabilities have no density")
 
 
 def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, **settings: Any) -> None:
@@ -188,6 +191,7 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
         refuse(beta is not None or not parts.hard, "beta", "with a finite price for errors, no margin is the largest")
         refuse(not parts.loss.stricter, "reference", "no margin of this constraint is stricter than another")
     if threshold == "capacity" and not parts.prior.countable:
+        refuse(parts.scale_free, "weights", "nothing sets their scale at capacity, so give the density a norm")
         refuse(parts.planted_loss == 0, "teacher", "a student with real weights can fit its teacher at every alpha")
         refuse(
             beta is not None or not Model(model).hard,

@@ -14,6 +14,7 @@ from replica.theory.ensembles.ensemble import answer
 from replica.theory.ensembles.equilibrium import Equilibrium
 from replica.theory.ensembles.free_reference import FreeReference
 from replica.theory.ensembles.freezing import Freezing
+from replica.theory.ensembles.point_reference import AroundPoint
 from replica.theory.ensembles.profile import Profile
 from replica.theory.ensembles.solution_reference import SolutionReference
 from replica.theory.ensembles.spherical_reference import SphericalReference
@@ -21,6 +22,7 @@ from replica.theory.ensembles.stochastic import Stochastic, swept
 from replica.theory.status import PROOF, Outcome, Row
 from replica.theory.thresholds import crossings
 from replica.theory.thresholds.dense import dense
+from replica.theory.thresholds.max_margin import max_margin
 from replica.theory.thresholds.overlap_gap import OverlapGap
 from replica.theory.thresholds.transition import transition
 
@@ -82,7 +84,10 @@ def solution_reference(
     alike = (other, other_beta) == (model, beta) and own["reference_margin"] != "max"
     source = None if alike else equilibrium(other, method, other_beta, symmetric=False)
     typical = equilibrium(model, method, beta, symmetric=alike)
-    return SolutionReference(typical, alpha, y, source=source, widest=own["reference_margin"] == "max")
+    widest = own["reference_margin"] == "max"
+    if widest and model.spherical:
+        return AroundPoint(typical, alpha, y, source=source)
+    return SolutionReference(typical, alpha, y, source=source, widest=widest)
 
 
 def around_clipped(model: Perceptron, method: Method, beta: float, norm: float, alpha: float) -> Profile:
@@ -95,7 +100,7 @@ def _threshold(typical: Equilibrium, name: str, rsb: int, reference: str, y: flo
         "instability": partial(crossings.instability, typical),
         "spinodal": partial(crossings.spinodal, typical),
         "transition": partial(transition, typical),
-        "dense": partial(dense, typical, reference, rsb),
+        "dense": partial(max_margin, typical) if reference == "max-margin" else partial(dense, typical, reference, rsb),
         "overlap-gap": partial(OverlapGap(typical, groups or 1, rsb).outcome, y),
     }
     return answer(searches[name], typical.model, typical.method)

@@ -32,8 +32,8 @@ def _with_levels(model: Perceptron, value: float) -> Perceptron:
 def _with_sparsity(model: Perceptron, value: float) -> Perceptron:
     """The prior gives 0 this probability, and the other values keep their ratios."""
     refuse(not isinstance(model.weights, tuple), "weights", "a diagram over sparsity adds 0 to a list of values")
-    given = zip(model.alphabet, model.prior or [1.0] * len(model.alphabet), strict=True)
-    others = {weight: float(p) for weight, p in given if weight}
+    given = zip(model.alphabet, Model(model).prior.probabilities.tolist(), strict=True)
+    others = {weight: p for weight, p in given if weight}
     total = sum(others.values())
     return replace(model, weights={w: (1 - value) * p / total for w, p in others.items()} | {0.0: value}, prior=None)
 

@@ -78,7 +78,7 @@ class FranzParisiAction:
         self.auto, self.tolerance = auto, tolerance
         self._cached = lru_cache(32)(self._energetic)  # a step in a multiplier leaves it as it was
         shared = model.scales | {"q0": real(chart.variance), "bias": real(math.sqrt(chart.variance))}
-        self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("bias", "field")}
+        self.scales = shared | SCALES | {f"reference_{name}": shared[name] for name in ("bias", "field", "margin")}
         self.scales |= {"gamma": gamma, "y": real(1.0), "stiffness": real(1.0), "bias_excess": shared["bias"]}
         self.scales |= {"reference_q": shared["q0"], "reference_stiffness": reference.prior.stiffness_scale}
 

@@ -258,6 +258,11 @@ class JammedAction(ParisiAction):
         return found
 
 
+def at_held_v(action: ParisiAction, state: State, **conditions: str) -> System:
+    """The action's equations, and one of `conditions` for each further unknown, with α solved for in place of V."""
+    return System(action, state, action.pairs | conditions, main="alpha").exchange("V", "alpha")
+
+
 def _hold_mean(
     entropic: Callable[[float], tuple[Averages, float]], field: float, mean: float, noise: float
 ) -> tuple[float, tuple[Averages, float]]:

@@ -24,7 +24,7 @@ from replica.numerics.solve.solver import ROUNDING, Method, polish
 from replica.numerics.solve.start import relax, settle
 from replica.numerics.solve.system import System, evaluate, real
 from replica.numerics.solve.tracing import LOST, Event
-from replica.theory.actions.parisi import ParisiAction
+from replica.theory.actions.parisi import ParisiAction, at_held_v
 from replica.theory.ensembles.equilibrium import BIAS, ENDLESS, JAMMED, Equilibrium
 from replica.theory.ensembles.rivals import RIVAL
 
@@ -40,11 +40,6 @@ load = itemgetter("alpha")
 def narrowest(model: Model, m: float) -> float:
     """About the least V at which m replicas have a valley of α, under a hard constraint."""
     return model.finest**2 / (30 * m**2)
-
-
-def at_held_v(action: ParisiAction, state: State, **conditions: str) -> System:
-    """The action's equations, and one of `conditions` for each further unknown, with α solved for in place of V."""
-    return System(action, state, action.pairs | conditions, main="alpha").exchange("V", "alpha")
 
 
 def at_zero_entropy(action: ParisiAction, state: State) -> System:

@@ -15,7 +15,7 @@ from replica.numerics.solve.outcomes import Ended, NotConverged, SearchFailed, S
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import relax, settle
 from replica.numerics.solve.tracing import FOLD, LOST, Event
-from replica.theory.actions.parisi import ParisiAction
+from replica.theory.actions.parisi import JammedAction, ParisiAction, at_held_v
 from replica.theory.actions.rsb import RSBSolution, add_rsb_step
 from replica.theory.ensembles.ensemble import Ensemble, once
 from replica.theory.ensembles.rivals import RIVAL, around_zeros, informed, small_weights, stable, through_folds
@@ -204,6 +204,13 @@ class Equilibrium(Ensemble):
                 else NotConverged()
             )
         return self.ending(prefix=f"the {name} does not vanish: ")
+
+    def jammed(self) -> Typical:
+        """The RS solution of real weights at their capacity, where V → 0."""
+        guess = self.unloaded() | {"q0": self.model.norm or self.model.prior.power, "V": 1.0}
+        guess["alpha"] = 3 * self.model.typical_load
+        state = settle(system := at_held_v(JammedAction(self.model, thermal=False), guess), guess, sweeps=0)
+        return (state and polish(system, state, self.method)) or NotConverged()
 
     def widest(self, alpha: float) -> Typical:
         """The RS solution at the strictest margin that has any solutions."""

@@ -26,6 +26,7 @@ BOUND, PLATEAU = Remark("bound", "the combinatorial bound"), Remark("plateau", "
 GAP = "gap"  # the end of a branch at γ = 0
 CAPPED = Remark("extrapolated", "the exponent stops short of zero external entropy")
 NO_REFERENCE = Remark("no-reference", "negative external entropy: no such reference exists")
+UNSTABLE_REFERENCE = Remark("unstable", "the reference has a negative replicon")
 NEAREST = 1e-10  # the least distance from either end of the range, as a share of it
 LOOK_AHEAD = 0.7  # how far past a point, in ln d, a branch that may fold is followed, for rival solutions
 CAP = 1e3  # an exponent that is easy to follow

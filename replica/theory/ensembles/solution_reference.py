@@ -15,7 +15,7 @@ from typing import Self
 
 from replica.models.potentials.moments import Outer
 from replica.numerics.solve.continuation import Branch, Path
-from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solution, State
+from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, SearchFailed, Solution, State
 from replica.numerics.solve.routes import Route, first
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
@@ -27,11 +27,19 @@ from replica.theory.ensembles.clusters import MEMBER
 from replica.theory.ensembles.ensemble import ROUTE_RETREAT, Found, once
 from replica.theory.ensembles.equilibrium import BIAS, MAJORITY, Equilibrium, Typical
 from replica.theory.ensembles.gaps import Gap
-from replica.theory.ensembles.profile import CAPPED, GAP, LOOK_AHEAD, LOWER_CAP, SMALLER_LOAD, STIFF, Profile
-from replica.theory.status import Outcome, Remark, Result, Row
+from replica.theory.ensembles.profile import (
+    CAPPED,
+    GAP,
+    LOOK_AHEAD,
+    LOWER_CAP,
+    SMALLER_LOAD,
+    STIFF,
+    UNSTABLE_REFERENCE,
+    Profile,
+)
+from replica.theory.status import Outcome, Result, Row
 
 _NO_SOLUTION_TO_SERVE = Ended("beyond-capacity", "there is no solution to serve as the reference")
-_UNSTABLE_REFERENCE = Remark("unstable", "the reference has a negative replicon")
 _RETREAT = 2.0  # a branch that has come back this far from a fold, in ln d, is on its way to an unrelated reference
 _WEAK = (0.15, 0.04, 0.01, 0.002, 2e-4)  # the couplings to start from, as shares of the one that starts to matter
 TYPICAL_REFERENCE = Route("y", lambda profile: [0.0], "from a typical reference, which needs no reweighting")
@@ -61,17 +69,17 @@ class SolutionReference(Profile):
         return found
 
     @cached_property
-    def _reference(self) -> Typical:
+    def reference_state(self) -> Typical:
         return self.references.widest(self.alpha) if self.widest else self.references.solve(self.alpha)
 
     @cached_property
     def reference(self) -> Solution:
-        assert isinstance(self._reference, Solution)
-        return self._reference
+        assert isinstance(self.reference_state, Solution)
+        return self.reference_state
 
     @property
     def holds_reference(self) -> bool:
-        margin = self._reference.state["margin"] if isinstance(self._reference, Solution) else math.nan
+        margin = self.reference_state.state["margin"] if isinstance(self.reference_state, Solution) else math.nan
         stricter = (margin - self.model.margin) * self.model.loss.stricter >= 0
         own = self.references.model
         return super().holds_reference and own.prior.countable and own.hard and stricter
@@ -243,6 +251,16 @@ class SolutionReference(Profile):
 
         return first("the middle", (between(*each) for each in ((1e-4, False), (3e-3, True))))
 
+    def decouplings(self) -> Iterator[State]:
+        """A good start next to each place where γ changes its sign, as the solutions close in on the reference."""
+        for found in (self._typical, self.reference_state):
+            if not isinstance(found, Solution):
+                raise SearchFailed(found.reason, found.note)
+        if not (path := self.middle and self._near(1)):
+            raise SearchFailed(NO_START.reason, NO_START.note)
+        branch = path.branch(-1)
+        yield from (branch.state(node) for node in branch.crossings(itemgetter("gamma")) if node)
+
     # From the paths to a point.
 
     def attempts(self, value: float) -> Iterator[tuple[str, Found | None]]:
@@ -254,8 +272,8 @@ class SolutionReference(Profile):
             )
 
     def direct(self, value: float) -> Found:
-        if not isinstance(self._reference, Solution):
-            return self._reference._replace(note=f"for the reference, {self._reference.note}")
+        if not isinstance(self.reference_state, Solution):
+            return self.reference_state._replace(note=f"for the reference, {self.reference_state.note}")
         frozen = self.references.model.prior.countable and self.reference.values["entropy"] < -self.reference.error
         if frozen and self.auto:
             return _NO_SOLUTION_TO_SERVE
@@ -317,13 +335,15 @@ class SolutionReference(Profile):
 
     def rows(self, values: Iterable[float]) -> Iterator[Row]:
         for found in super().rows(values):
-            if self.widest and isinstance(reference := vars(self).get("_reference"), Solution):
+            if self.widest and isinstance(reference := vars(self).get("reference_state"), Solution):
                 found["reference_margin"] = reference.state["margin"]
             yield found
 
     def result(self, solution: Solution) -> Outcome:
         values = solution.values | {"S": solution.values["S0"] + solution.values["covariance"]}
         capped = values["cap"] < math.inf
+        if not values["y"]:  # the reference's own equations give this with less rounding
+            values["external_entropy"] = self.reference.values["entropy"]
         if self.auto and not capped:  # the value at the true zero lies between ∂Φ/∂y and Φ/y
             solution = solution._replace(error=solution.error + max(values["external_entropy"], 0.0) / values["y"])
         found = self.columns(values, values["y"]) | {"replicon": values["replicon"]}
@@ -337,6 +357,6 @@ class SolutionReference(Profile):
         }
         faults = self.faults(solution, found.get("external_entropy", 0.0))
         if not (values["y"] or self.alike):  # the reference is then a typical state of its own model
-            faults += (_UNSTABLE_REFERENCE,) * (self.reference.values["replicon"] < -10 * self.method.enough)
+            faults += (UNSTABLE_REFERENCE,) * (self.reference.values["replicon"] < -10 * self.method.enough)
             faults += self.references.faults(self.reference.values)
         return Result(found, solution.error, faults, (CAPPED,) * capped, proof=solution)

@@ -126,5 +126,9 @@ class Laws:
             steps = np.add.outer(wrong[np.isfinite(wrong)], noise * _AROUND_STEP).ravel()
             u, shares = law.rule(bias + steps / (rho or 1e-100))
             chances = ndtr(np.add.outer(-rho * (u - bias), wrong) / noise) @ (-1.0, 1.0)
-            errors, mass, doubt = errors + chances.sum(axis=1) @ shares, mass + shares[:, -1].sum(), doubt + law.error
+            errors, mass, doubt = (
+                errors + chances.sum(axis=1) @ shares,
+                mass + float(shares[:, -1].sum()),
+                doubt + law.error,
+            )
         return errors[-1] + np.array([abs(errors[0] - errors[-1]) + abs(mass - 1) + doubt, 0.0])

@@ -2,10 +2,8 @@
 
 from replica.numerics.solve.outcomes import Ended, NotConverged, Solution, State
 from replica.numerics.solve.solver import polish
-from replica.numerics.solve.start import settle
-from replica.theory.actions.parisi import JammedAction
+from replica.theory.actions.parisi import at_held_v
 from replica.theory.actions.rsb import Pose, RSBSolution, add_rsb_step
-from replica.theory.ensembles.clusters import at_held_v
 from replica.theory.ensembles.equilibrium import Equilibrium, Typical
 from replica.theory.status import Outcome, Result, Row
 
@@ -47,10 +45,7 @@ def capacity(equilibrium: Equilibrium, rsb: int) -> Outcome:
     if model.prior.countable:
         found = crossing(equilibrium, "entropy")
     else:
-        action, pose = JammedAction(model, thermal=False), at_held_v
-        guess = equilibrium.unloaded() | {"q0": 1.0, "V": 1.0, "alpha": 3 * model.typical_load}
-        state = settle(pose(action, guess), guess, sweeps=0)
-        found = (state and polish(pose(action, state), state, method)) or NotConverged()
+        found, pose = equilibrium.jammed(), at_held_v
     if not isinstance(found, Solution):
         return found
     deepest = RSBSolution(found)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from replica.numerics.solve.minima import descend
 from replica.numerics.solve.outcomes import Ended, NotConverged, SearchFailed, Solution, State
 from replica.numerics.solve.solver import Method
+from replica.theory.actions.parisi import at_held_v
 from replica.theory.actions.rsb import RSBSolution, add_rsb_step
-from replica.theory.ensembles.clusters import Clusters, at_held_v, at_zero_entropy, load
+from replica.theory.ensembles.clusters import Clusters, at_zero_entropy, load
 from replica.theory.ensembles.equilibrium import ENDLESS
 from replica.theory.ensembles.survey import Survey
 from replica.theory.status import Outcome, Remark, Result

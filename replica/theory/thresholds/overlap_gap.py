@@ -10,9 +10,9 @@ from replica.numerics.solve.minima import descend
 from replica.numerics.solve.outcomes import Ended, SearchFailed, Solution, State
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
-from replica.theory.actions.parisi import ParisiAction
+from replica.theory.actions.parisi import ParisiAction, at_held_v
 from replica.theory.actions.rsb import RSBSolution
-from replica.theory.ensembles.clusters import COMPLEXITY, Clusters, Held, at_held_v, at_zero_entropy, load, narrowest
+from replica.theory.ensembles.clusters import COMPLEXITY, Clusters, Held, at_zero_entropy, load, narrowest
 from replica.theory.ensembles.coupled import Coupled
 from replica.theory.ensembles.equilibrium import ENDLESS, Equilibrium
 from replica.theory.ensembles.rivals import RIVAL

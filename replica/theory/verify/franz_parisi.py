@@ -16,6 +16,7 @@ from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 from replica.models.perceptron import Perceptron
 from replica.numerics.solve.outcomes import Solution, State
 from replica.theory.verify.integrals import BULK, Array, gaussian_mean, integrate
+from replica.theory.verify.laws import NO_TEACHER, prior_of, teacher_of
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _AROUND = np.array([-40.0, -6, 0, 6, 40])  # breakpoints at a step, in units of its width
@@ -87,6 +88,18 @@ def _labels(model: Perceptron, power: float) -> list[tuple[float, float, float]]
     return [(1.0 if model.teacher else level, 1.0, bias), (1.0 if model.teacher else 1 - level, -1.0, -bias)]
 
 
+def _label_chance(model: Perceptron, t: Array, deviation: float) -> tuple[Array | float, Array | float]:
+    """Where the teacher's field is t of its deviations from the threshold; and the derivative by that field."""
+    kept, density = 1 - 2 * model.label_noise, np.exp(-t * t / 2 - _LOG_ROOT_TWO_PI) / deviation
+    return (model.label_noise + kept * ndtr(t), kept * density) if model.teacher else (1.0, 0.0)
+
+
+def _averaged(given: Callable[[float, Array], Array], model: Perceptron) -> Array:
+    """Over the teacher's weight T and a standard Gaussian z."""
+    values, weights = teacher_of(model) if model.teacher else NO_TEACHER
+    return weights @ [gaussian_mean(lambda _, z, T=T: given(T, z))[:, 0] for T in values] / len(values)  # type: ignore[misc]
+
+
 def _energetic(model: Perceptron, x: State, reference: Callable[[float, float], Potential], power: float) -> State:
     """The averages of G_E, times α. `reference` gives f_r, from its bias and its variance."""
     qr, S0, q0, D, y = x["reference_q"], x["S0"], x["q0"], x["D"], x["y"]
@@ -110,7 +123,7 @@ def _energetic(model: Perceptron, x: State, reference: Callable[[float, float], 
 
             a, w, aw, ww, f, bend, aa = integrate(integrand, _breakpoints((f_r, hr, c * D**0.5), (f_E, h, D**0.5)))[1]
             t = (regression[0] * hr + regression[1] * h + bias) / deviation
-            chance, density = (ndtr(t), np.exp(-t * t / 2 - _LOG_ROOT_TWO_PI) / deviation) if model.teacher else (1, 0)
+            chance, density = _label_chance(model, t, deviation)
             return np.array(
                 [*(chance * np.array([a * a, a * w, w * w, aw, ww, f, bend, aa, a, w])), density * a, density * w]
             )
@@ -120,10 +133,11 @@ def _energetic(model: Perceptron, x: State, reference: Callable[[float, float], 
     return dict(zip(names, x["alpha"] * total, strict=True))  # type: ignore[call-overload]
 
 
-def _entropic(W: Array, references: tuple[Array, Array, Array], hat: State, x: State, teachers: Array) -> State:
+def _entropic(model: Perceptron, references: tuple[Array, Array, Array], hat: State, x: State) -> State:
     """The averages of G_S. The `references` are their values, what distances are measured from, and their ln dr."""
     (r, anchors, log_measure), y, gamma, D = references, x["y"], x["gamma"], hat["q1"] - hat["q0"]
     A, shifts = gamma - hat["bend"], (hat["S"] - hat["S0"]) * r + gamma * anchors
+    W, p = prior_of(model)
     reach = y * math.sqrt(D) * abs(W).max()
     edges = np.concatenate([BULK, np.linspace(-reach - 9, reach + 9, 2 + min(int(reach / 4), 400))])
 
@@ -131,7 +145,7 @@ def _entropic(W: Array, references: tuple[Array, Array, Array], hat: State, x: S
         """Rows of ln E_z exp(y f_S), and of the means of f_S, ⟨W⟩, ⟨W⟩² and ⟨W²⟩ under that."""
 
         def integrand(owner: Array, z: Array) -> tuple[Array, Array]:
-            energies = np.outer(h[owner] + x["mu"] + math.sqrt(D) * z, W) - A * W * W / 2
+            energies = np.outer(h[owner] + x["mu"] + math.sqrt(D) * z, W) - A * W * W / 2 + np.log(p)
             f = logsumexp(energies, axis=1)
             w, square = (np.exp(energies - f[:, None]) @ np.array([W, W * W]).T).T
             return y * f - z * z / 2, np.array([f, w, w * w, square])
@@ -157,7 +171,7 @@ def _entropic(W: Array, references: tuple[Array, Array, Array], hat: State, x: S
 
         return gaussian_mean(across, len(z))
 
-    total = np.mean([gaussian_mean(lambda _, z, T=T: given(T, z))[:, 0] for T in teachers], axis=0)  # type: ignore[misc]
+    total = _averaged(given, model)
     names = (
         "reference_q",
         "S0",
@@ -184,20 +198,21 @@ def _means() -> tuple[Array, Array, Array]:
 def reference_discrepancies(solution: Solution) -> dict[str, float]:
     """By how much the local entropy is off, and each overlap that the map gives back."""
     action, x = solution.map, solution.values.copy()
-    model, W = action.model.perceptron, np.array(action.model.perceptron.alphabet)
+    model, (W, p) = action.model.perceptron, prior_of(action.model.perceptron)
     given = action.chart.overlaps(x, action.model.labels.outermost(x).q0)
     x |= {"D": x["dq1"], "Vr": given.residual, "S": x["S0"] + x["covariance"], "q1": x["q0"] + x["dq1"]}
     x["penalty"], synaptic = x["beta"] if action.model.soft else math.inf, "reference_norm" in x
 
     def reference(bias: float, V: float) -> Potential:
         if not synaptic:
-            return energetic_potential(model, x["reference_margin"], bias, V, x["penalty"])
+            penalty = x["reference_beta"] if action.reference.soft else math.inf
+            return energetic_potential(model, x["reference_margin"], bias, V, penalty)
         noise = energetic_potential(model, x["margin"], bias, 1 - x["reference_norm"], math.inf)
         return likelihood_potential(noise, V, x["reference_beta"])
 
-    hat = _energetic(model, x, reference, float(np.mean(W * W)))
+    hat = _energetic(model, x, reference, teacher_of(model).power)
     x["Ar"] = x["reference_stiffness"] if synaptic else hat["qr"] - hat["Qr"]
-    found = _entropic(W, _means() if synaptic else (W, W, 0 * W), hat, x, W if model.teacher else np.zeros(1))
+    found = _entropic(model, _means() if synaptic else (W, W, np.log(p)), hat, x)
     A, y, mean = -hat["bend"], x["y"], found["reference_mean"] if model.mean_weight is None else model.mean_weight
     local = 2 * x["gamma"] * x["distance"] - x["Q"] * (hat["q1"] - A) / 2 + x["q1"] * hat["q1"] / 2 - x["mu"] * mean
     local += -y * (x["q1"] * hat["q1"] - x["q0"] * hat["q0"]) - x["S"] * hat["S"] + x["S0"] * hat["S0"]
@@ -212,27 +227,27 @@ def reference_discrepancies(solution: Solution) -> dict[str, float]:
 def stochastic_discrepancies(solution: Solution) -> dict[str, float]:
     """The same for the RS action of stochastic synapses, φ = −q* Q^/2 + q_0 q^_0/2 − R R^ + G_S + α G_E."""
     model, x = solution.map.model.perceptron, solution.values
-    q0, R, norm, E = x["q0"], x["R"], x["norm"], np.zeros(4)
-    for share, sign, teacher_bias in _labels(model, 1.0):
+    q0, R, norm, E, power = x["q0"], x["R"], x["norm"], np.zeros(4), teacher_of(model).power
+    for share, sign, teacher_bias in _labels(model, power):
         noise = energetic_potential(model, x["margin"], sign * x["bias"], 1 - norm, math.inf)
         potential = likelihood_potential(noise, norm - q0, x["beta"])
 
         def patterns(_: Array, z: Array, f_E: Potential = potential, bias: float = teacher_bias) -> Array:
-            (f, slope, _), deviation = f_E.at(q0**0.5 * z), math.sqrt(1 - R * R / q0 if R else 1)
+            (f, slope, _), deviation = f_E.at(q0**0.5 * z), math.sqrt(power - (R * R / q0 if R else 0))
             t = ((R / q0**0.5 if R else 0) * z + bias) / deviation
-            chance, density = (ndtr(t), np.exp(-t * t / 2 - _LOG_ROOT_TWO_PI) / deviation) if model.teacher else (1, 0)
+            chance, density = _label_chance(model, t, deviation)
             return np.array([chance * f, chance * slope**2, density * slope, chance * slope])
 
         E += x["alpha"] * share * gaussian_mean(patterns)[:, 0] * [1, 1, 1, sign]
     (m, _, log_measure), (G_E, q_hat, R_hat, force) = _means(), E
 
-    def weights(_: Array, z: Array) -> Array:
-        energies = np.outer(R_hat + q_hat**0.5 * z, m) - x["A"] * m * m / 2 + log_measure
+    def weights(T: float, z: Array) -> Array:
+        energies = np.outer(R_hat * T + q_hat**0.5 * z, m) - x["A"] * m * m / 2 + log_measure
         f = logsumexp(energies, axis=1)
         mean, square = (np.exp(energies - f[:, None]) @ np.array([m, m * m]).T).T
-        return np.array([f, mean * mean, square, mean])
+        return np.array([f, mean * mean, square, T * mean])
 
-    G_S, new_q0, new_norm, new_R = gaussian_mean(weights)[:, 0]
+    G_S, new_q0, new_norm, new_R = _averaged(weights, model)
     phi = -norm * (q_hat - x["A"]) / 2 + q0 * q_hat / 2 - R * R_hat + G_S + G_E
     misses = {"phi": phi - x["phi"], "q0": new_q0 - q0, "norm": new_norm - norm, "R": new_R - R, "bias": force}
     return {name: abs(float(miss)) for name, miss in misses.items()}

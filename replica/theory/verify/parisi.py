@@ -11,6 +11,7 @@ from typing import NamedTuple
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import RSBSolution
 from replica.theory.verify import potentials
+from replica.theory.verify.laws import NO_TEACHER, Law, prior_of, teacher_of
 from replica.theory.verify.levels import (
     COST,
     CURVATURE,
@@ -72,12 +73,12 @@ def _side(shares: list[Real], parts: list[list[Real]]) -> _Side:
     return _Side(moments[:LEVELS], moments[LEVELS::2][::-1], moments[LEVELS + 1 :: 2][::-1], teacher)
 
 
-def _taught(function: Function, q0: Real, R: Real, power: Real, bias: Real) -> Function:
+def _taught(function: Function, q0: Real, R: Real, power: Real, bias: Real, noise: float) -> Function:
     """The moments times the chance that the teacher gives this label, and then f times its derivative by R."""
 
     def chance(h: Real, R: Real) -> Real:
         slope = R / q0 if q0 else 0
-        return mp.ncdf((slope * h + bias) / mp.sqrt(power - slope * R))
+        return noise + (1 - 2 * noise) * mp.ncdf((slope * h + bias) / mp.sqrt(power - slope * R))
 
     def at(h: Real) -> Node:
         (value, moments), step = function.at(h), mp.sqrt(q0 * power) / 10**12
@@ -88,11 +89,9 @@ def _taught(function: Function, q0: Real, R: Real, power: Real, bias: Real) -> F
     return Function(at, function.reach, [(h, jump * chance(h, R)) for h, jump in function.corners])
 
 
-def _patterns(
-    action: ParisiAction, x: Numbers, gaps: list[Real], m: list[Real], alphabet: list[Real]
-) -> tuple[_Side, Real]:
+def _patterns(action: ParisiAction, x: Numbers, gaps: list[Real], m: list[Real]) -> tuple[_Side, Real]:
     """The patterns' side, and Σ P(σ) σ ⟨f_E'⟩."""
-    model, power = action.model.perceptron, mp.fdot(alphabet, alphabet) / len(alphabet)
+    model, power = action.model.perceptron, mp.mpf(teacher_of(action.model.perceptron).power)
     level = mp.mpf(model.output_level if model.input_level else 0.5)
     labels = [(0, mp.one)] if level == 0.5 else [(1, level), (-1, 1 - level)]
     low, high = (-x["margin"], x["margin"]) if model.constraint == "symmetric" else (x["margin"], mp.inf)
@@ -105,17 +104,20 @@ def _patterns(
         function = _climb(action, potential, gaps, m, x["delta"])
         if model.teacher:
             bias = sign * mp.sqrt(2 * power) * mp.erfinv(2 * level - 1)
-            function, share = _taught(function, gaps[0], x["R"], power, bias), mp.mpf(2) / len(labels)
+            function, share = (
+                _taught(function, gaps[0], x["R"], power, bias, model.label_noise),
+                mp.mpf(2) / len(labels),
+            )
         shares.append(share)
         parts.append(Level(function, gaps[0], 0).average(mp.zero).moments + [0] * (not model.teacher))
     force = mp.fdot(shares, [sign * part[SLOPE] for (sign, _), part in zip(labels, parts, strict=True)])
     return _side(shares, parts), force
 
 
-def _weights(function: Function, q0_hat: Real, R_hat: Real, teachers: list[Real]) -> _Side:
+def _weights(function: Function, q0_hat: Real, R_hat: Real, teacher: Law) -> _Side:
     level = Level(function, q0_hat, 0)
-    parts = [[*(moments := level.average(R_hat * T).moments), T * moments[SLOPE]] for T in teachers]
-    return _side([mp.one / len(teachers)] * len(teachers), parts)
+    parts = [[*(moments := level.average(R_hat * T).moments), T * moments[SLOPE]] for T in map(mp.mpf, teacher.values)]
+    return _side([mp.mpf(p) / len(parts) for p in teacher.weights], parts)
 
 
 def _differences(values: list[Real]) -> list[Real]:
@@ -124,13 +126,12 @@ def _differences(values: list[Real]) -> list[Real]:
 
 def evaluate(action: ParisiAction, x: Numbers) -> Evaluation:
     model, k, alpha, V = action.model.perceptron, action.depth, x["alpha"], x["V"]
-    # With spherical weights every average is quadratic in the teacher, so ±1 can stand for a Gaussian one.
-    alphabet = [mp.mpf(value) for value in ((-1, 1) if model.spherical else model.alphabet)]
+    alphabet, p = ([mp.mpf(each) for each in row] for row in prior_of(model))
     gaps, m = [x[name] for name in action.dq], [mp.zero, *(x[name] for name in action.exponents)]
     q = list(accumulate(gaps))
     Q = q[k] + V
 
-    E, force = _patterns(action, x, gaps, m, alphabet)
+    E, force = _patterns(action, x, gaps, m)
     q_hat = [alpha * square for square in E.slope_squared]
     delta_hat, R_hat, A = alpha * E.potential[EXCESS], alpha * E.teacher, -alpha * E.potential[CURVATURE]
     if action.infinite:
@@ -141,9 +142,14 @@ def evaluate(action: ParisiAction, x: Numbers) -> Evaluation:
         A = x["A"]
         potential = potentials.spherical_weight(A, x["field"])
     else:
-        potential = potentials.weight(alphabet, A, x["field"], x["gamma"] if action.referenced else None)
+        potential = potentials.weight(alphabet, p, A, x["field"], x["gamma"] if action.referenced else None)
     hats = _differences(q_hat)
-    S = _weights(_climb(action, potential, hats, m, delta_hat), hats[0], R_hat, alphabet if model.teacher else [0])
+    S = _weights(
+        _climb(action, potential, hats, m, delta_hat),
+        hats[0],
+        R_hat,
+        teacher_of(model) if model.teacher else NO_TEACHER,
+    )
 
     phi = -Q * (q_hat[k] - A) / 2 - (x["delta"] * q_hat[k] + delta_hat * q[k]) / 2 + S.f[0] + alpha * E.f[0]
     phi += mp.fsum(step * q[j] * q_hat[j] for j, step in enumerate(_differences([*m[1:], 1]))) / 2
@@ -160,9 +166,9 @@ def evaluate(action: ParisiAction, x: Numbers) -> Evaluation:
 
     results = {"phi": phi, "energy": alpha * E.potential[COST]}
     results["replicon"] = 1 - alpha * E.potential[CURVATURE_SQUARED] * S.potential[CURVATURE_SQUARED]
-    results["entropy"] = phi + x["beta"] * results["energy"]
+    results["entropy"] = phi + x["beta"] * results["energy"] - (0 if action.referenced else S.potential[COST])
     results["local_entropy"] = phi + (slopes[k] if action.coupled_level else 0)
-    results["member_entropy"] = phi + (1 - m[k]) * slopes.get(k, 0)
+    results["member_entropy"] = results["entropy"] + (1 - m[k]) * slopes.get(k, 0)
     results |= {f"m{j}": slope for j, slope in slopes.items()}
 
     residuals = {name: (new - x[name]) / Q for name, new in zip(action.dq, _differences(S.slope_squared), strict=True)}

@@ -14,7 +14,7 @@ class Point(NamedTuple):
     value: Real
     slope: Real
     curvature: Real
-    cost: Real = 0  # the chance that the pattern is violated, or the mean of (W − r)²
+    cost: Real = 0  # the chance that the pattern is violated, or the mean of (W − r)²; with no r, that of ln p(W)
 
     def moments(self, excess: Real = 0) -> list[Real]:
         return [self.slope, self.curvature, self.curvature**2, self.cost, excess, self.value, self.slope**2]
@@ -28,6 +28,7 @@ class Potential(NamedTuple):
     reach: Callable[[Real, Real], Real]
     steps: Sequence[Real] = ()  # ascending fields at which to end a panel
     probes: Sequence[Real] = ()  # fields that show every bend of the formulas
+    weights: Sequence[Real] = ()  # of the references, if there are several
 
 
 def _downhill(value: Real, tilt: Real) -> Real:
@@ -73,19 +74,22 @@ def spherical_weight(A: Real, field: Real) -> Potential:
     return Potential([lambda h: Point((h + field) ** 2 / (2 * A) + constant, (h + field) / A, 1 / A)], lambda *_: 0)
 
 
-def weight(alphabet: list[Real], A: Real, field: Real, gamma: Real | None) -> Potential:
-    """f_S(h; r) = ln Σ_W exp((h + μ) W − A W²/2 − γ (W − r)²/2), with no r if there is no γ."""
+def weight(alphabet: list[Real], p: list[Real], A: Real, field: Real, gamma: Real | None) -> Potential:
+    """f_S(h; r) = ln Σ_W p(W) exp((h + μ) W − A W²/2 − γ (W − r)²/2), with no r if there is no γ."""
     pull, references = (0, [0]) if gamma is None else (gamma, alphabet)
-    squares = [w * w for w in alphabet]
+    squares, logs = [w * w for w in alphabet], [mp.log(each) for each in p]
 
     def around(r: Real) -> Formula:
-        priors = [field * w - A * w * w / 2 - pull * (w - r) ** 2 / 2 for w in alphabet]
+        priors = [
+            log + field * w - A * w * w / 2 - pull * (w - r) ** 2 / 2 for w, log in zip(alphabet, logs, strict=True)
+        ]
 
         def formula(h: Real) -> Point:
             terms = [mp.exp(h * w + prior) for w, prior in zip(alphabet, priors, strict=True)]
             total = mp.fsum(terms)
             mean, square = mp.fdot(terms, alphabet) / total, mp.fdot(terms, squares) / total
-            return Point(mp.log(total), mean, square - mean * mean, square - r * (2 * mean - r))
+            cost = mp.fdot(terms, logs) / total if gamma is None else square - r * (2 * mean - r)
+            return Point(mp.log(total), mean, square - mean * mean, cost)
 
         return formula
 
@@ -96,17 +100,17 @@ def weight(alphabet: list[Real], A: Real, field: Real, gamma: Real | None) -> Po
         for i in range(-8, 9)
     ]
     steepest = max(map(abs, alphabet))
-    return Potential([around(r) for r in references], lambda _, tilt: 2 * tilt * steepest, (), probes)
+    return Potential([around(r) for r in references], lambda _, tilt: 2 * tilt * steepest, (), probes, p)
 
 
 def summed(potential: Potential, y: Real) -> Function:
-    """(1/y) ln Σ_r exp(y f(h; r)), with the moments averaged over r."""
+    """(1/y) ln Σ_r p(r) exp(y f(h; r)), with the moments averaged over r."""
 
     def at(h: Real) -> Node:
         points = [formula(h) for formula in potential.formulas]
         if len(points) == 1:
             return Node(points[0].value, points[0].moments())
-        terms = [mp.exp(y * point.value) for point in points]
+        terms = [p * mp.exp(y * point.value) for p, point in zip(potential.weights, points, strict=True)]
         total, columns = mp.fsum(terms), zip(*(point.moments() for point in points), strict=True)
         return Node(mp.log(total) / y, [mp.fdot(terms, column) / total for column in columns])
 
