@@ -40,7 +40,7 @@ LEAVES = {
 
 def at(potential, field):
     """With no variance, the recursion gives the potential itself, as compiled code sees it."""
-    if not hasattr(potential, "field"):
+    if not hasattr(potential, "gamma"):
         return average(potential, [0.0], [0.0], 0.0, 1, np.array([[field], [0.0], [1.0]]))
     potential = potential._replace(field=potential.field + field)
     if getattr(potential, "y", 0) == math.inf:

@@ -20,7 +20,7 @@ def own(function, kind=Loss, steps=()):
 @pytest.mark.parametrize(
     ("ask", "parameter"),
     [
-        (lambda: Perceptron(weights={-1: 0.1, 0: 0.8, 1: 0.1}), "weights"),
+        (lambda: Perceptron(weights={-1: 0.1, 0: -0.8, 1: 0.1}), "prior"),
         (lambda: Perceptron(weights=3), "weights"),
         (lambda: Perceptron(weights=np.array([1j, -1, 1])), "weights"),
         (lambda: Perceptron(teacher=0.1), "teacher"),

@@ -93,6 +93,13 @@ class AroundPoint(Profile):
     def direct(self, value: float) -> Found:
         if not isinstance(self.reference, Solution):
             return self.reference
+        # The reference is a positive combination of the patterns at its margin, which bounds a solution's overlap.
+        if (
+            self.model.hard
+            and 0 < (own := self.reference.state["margin"])
+            and (1 - 2 * value) * own <= self.model.margin
+        ):
+            return Ended("empty", f"every solution is closer than {(1 - self.model.margin / own) / 2:.6g}")
         if self._path is None:
             return NO_START
         branch = self._path.towards(value)

@@ -75,7 +75,7 @@ class Laws:
         if isinstance(pairs := observable(self, value), Ended):
             return pairs
         error = max(abs(fine - rough) + ROUNDING * (1 + abs(fine)) for rough, fine in pairs.values())
-        found = {name: max(float(fine), 0.0) for name, (_, fine) in pairs.items()}
+        found = {name: float(fine) if fine > ROUNDING else 0.0 for name, (_, fine) in pairs.items()}
         kept = {name: cell for name, cell in point.columns.items() if name.startswith("replicon")}
         return point._replace(columns=found | kept, error=float(error))
 
@@ -110,9 +110,10 @@ class Laws:
         return Piecewise(density, spans[spans[:, 0] < spans[:, 1]], reach / 2, self.method.tolerance / 20)
 
     def local_energy(self, distance: float) -> Pairs | Ended:
-        if distance > (1 + 1e-8) * (norm := min(whose.Q for whose in self._populations)):
+        if distance > (1 + 1e-8) * (norm := self._populations[0].Q):
             return Ended("empty", f"even flipping every weight moves them only by {norm:.6g}")
-        return {f"{whose.prefix}errors": self._errors(whose, distance) for whose in self._populations}
+        moved = (whose for whose in self._populations if distance <= (1 + 1e-8) * whose.Q)  # a centre can be sparser
+        return {f"{whose.prefix}errors": self._errors(whose, distance) for whose in moved}
 
     def _errors(self, whose: Population, distance: float) -> Array:
         """The rougher value also has the mass that the law lacks, and the error of its series."""
