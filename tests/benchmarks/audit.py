@@ -1,10 +1,10 @@
 """The commands check each other, on random models: a converged branch is not yet the right one.
 
-    python tests/benchmarks/audit.py [--models 500] [--seed 0] [--first 0] [--uneven] [CHECK ...]
+    python tests/benchmarks/audit.py [--models 500] [--seed 0] [--first 0] [--uneven] [--varied] [CHECK ...]
 
 The models have 2 to 11 levels; a margin; and at random biased labels, a teacher, the
 symmetric constraint, a window of one's own, and a temperature. y goes up to 50. A `failed` row contradicts nothing, and
-is counted apart. The tests run the same checks on a few models.
+is counted apart. The tests run the same checks on a few models. `--varied` adds one of the options of variants.py.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from variants import KINDS, varied
 
 import replica
 from replica import Constraint, Perceptron
@@ -32,7 +33,7 @@ def window(width):
 class Audit:
     """One random model. Each check yields what contradicts it."""
 
-    def __init__(self, seed, index, most_levels=11, uneven=False):
+    def __init__(self, seed, index, most_levels=11, uneven=False, kinds=()):
         self.rng = rng = np.random.default_rng([seed, index])
         levels = min(int(rng.choice([2, 2, 2, 3, 3, 4, 5, rng.integers(6, 12)])), most_levels)
         spaced = [np.arange(levels), np.arange(levels) - (levels - 1) / 2, *[np.linspace(-1, 1, levels)] * 2]
@@ -56,6 +57,8 @@ class Audit:
                 model = replace(model, constraint=window(width), margin=model.margin / 2)
         self.model, self.y = model, int(np.exp(rng.uniform(np.log(2), np.log(51))))
         self.beta = round(10 ** rng.uniform(0.2, 1.3), 2) if rng.random() < 0.3 else None
+        if kinds:
+            self.model, self.beta = varied(self.model, self.beta, rng, kinds)
         self.share, self.failures = rng.uniform(0.2, 0.9), []
         self.threshold = cache(self._threshold)
 
@@ -63,7 +66,8 @@ class Audit:
         return f"{self.model.changes()} beta={self.beta} y={self.y}"
 
     def ask(self, function, *name, model=None, **keywords):
-        table = function(*name, model or self.model, **{"beta": self.beta} | keywords)
+        model, keywords = model or self.model, {"beta": self.beta} | keywords
+        table = function(*name, model if keywords["beta"] else replace(model, loss=None, sharpness=None), **keywords)
         if len(lost := table[table.status == "failed"]):
             self.failures.append(" ".join([function.__name__, *name, f"({lost.note.iloc[0]})"]))
         return table
@@ -153,15 +157,23 @@ class Audit:
         rise = curve.local_entropy[2] - curve.local_entropy[0]
         if abs(rise - 0.004 * distance * curve.gamma[1]) > 1e-2 * abs(rise) + slack:
             yield "the slope of the local entropy is not twice gamma"
-        matched = self.model.teacher and not self.model.margin and not self.beta
+        matched = "bayes_generalization_error" in typical
         if matched and abs(typical.q0 - typical.R) > 1e-6 * typical.Q:
             yield f"a matched student has q0 = {typical.q0} and R = {typical.R}"
 
     def largest_margin(self):
         """At the largest margin that has solutions, the load is the capacity."""
-        row = self.ask(replica.franz_parisi, alpha=self.load, distance=0, reference_margin="max", beta=None).iloc[0]
+        if self.model.constraint == "square-wave":
+            return
+        row = self.ask(
+            replica.franz_parisi,
+            alpha=self.load,
+            distance=0 if self.model.prior is None else 0.05 * self.size**2,
+            reference_margin="max",
+            beta=None,
+        ).iloc[0]
         if not isinstance(margin := row.reference_margin, str) and abs(margin) < 4 * self.size:
-            if self.model.constraint == "symmetric" and margin < 0.01 * self.size:
+            if self.model.constraint in ("symmetric", "outside") and margin < 0.01 * self.size:
                 return
             full = self.ask(replica.threshold, "capacity", model=replace(self.model, margin=margin), beta=None).iloc[0]
             if full.status != "failed" and not abs(full.alpha / self.load - 1) < 1e-6:
@@ -202,10 +214,10 @@ class Audit:
 CHECKS = ("capacity", "overlap_gap", "dense", "identities", "largest_margin", "continuity")
 
 
-def sweep(checks, first, models, seed, uneven):
+def sweep(checks, first, models, seed, uneven, kinds):
     count = Counter()
     for index in range(first, first + models):
-        audit, start = Audit(seed, index, uneven=uneven), time.process_time()
+        audit, start = Audit(seed, index, uneven=uneven, kinds=kinds), time.process_time()
         found = [f"{check}: {each}" for check in checks for each in getattr(audit, check)()]
         count.update(models=1, contradicted=int(bool(found)), failed=int(bool(audit.failures)))
         if found or audit.failures:
@@ -221,6 +233,8 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--uneven", action="store_true", help="space the levels unevenly")
+    parser.add_argument("--varied", nargs="*", choices=KINDS, help="some of these kinds, or else all")
     arguments = parser.parse_args()
     warnings.simplefilter("error")
-    sweep(arguments.checks, arguments.first, arguments.models, arguments.seed, arguments.uneven)
+    kinds = () if arguments.varied is None else arguments.varied or KINDS
+    sweep(arguments.checks, arguments.first, arguments.models, arguments.seed, arguments.uneven, kinds)

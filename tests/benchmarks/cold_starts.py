@@ -1,11 +1,12 @@
 """Random points from a cold start: how many fail, how many are slow, and whether their statuses and errors are true.
 
-    python tests/benchmarks/cold_starts.py [--points 3000] [--seed 0] [--first 0] [--exotic] [--audit] [ENSEMBLE ...]
+    python tests/benchmarks/cold_starts.py [--points 3000] [--seed 0] [--first 0] [--exotic|--varied] [--audit] [ENSEMBLE ...]
 
 The ensembles take turns. An ordinary model has 2 to 11 evenly spaced levels and a margin from -0.5 to 1; two in five
 have biased labels, and a fifth each a teacher, a temperature or the symmetric constraint. An `--exotic` one also has an
 uneven alphabet or a loss of one's own. The load goes up to the capacity, and the distance from 1e-4 to 0.45 of the
-largest.
+largest. A `--varied` model has one of the options of variants.py, and the observables and the references with a loss or
+the largest margin take turns too.
 
 `--audit` solves each point with values again at a tolerance of 1e-12. For each `no-solution`, it looks for one with ten
 times the effort, and by continuation from a load a tenth larger or smaller.
@@ -19,10 +20,12 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from variants import KINDS, varied
 
 import replica
 from replica import Constraint, InputError, Loss, Perceptron
 from replica.numerics.solve.outcomes import NotConverged, Solution
+from replica.theory import curves
 from replica.theory.ensembles.ensemble import answer
 from replica.theory.ensembles.profile import Profile
 from replica.theory.status import Result
@@ -42,10 +45,22 @@ ENSEMBLES = {
     "franz-parisi": replica.franz_parisi.plan,
     "solution": partial(replica.local_entropy.plan, reference="solution"),
     "solution-y": partial(replica.local_entropy.plan, reference="solution", y=5),
-    "clipped": lambda model, beta=5.0, **keywords: replica.stochastic.plan(model, beta=beta, norm=0.7, **keywords),
+    "clipped": lambda model, beta=None, **keywords: replica.stochastic.plan(
+        model, beta=beta or 5, norm=0.7, **keywords
+    ),
 }
 THRESHOLDS = {name: threshold(name) for name in ("capacity", "instability", "dense", "overlap-gap")}
 ENSEMBLES |= THRESHOLDS
+FURTHER = {
+    "stabilities": lambda model, distance, **keywords: replica.stabilities.plan(model, stability=1, **keywords),
+    "local-energy": replica.local_energy.plan,
+    "centre": lambda model, distance, **keywords: replica.stabilities.plan(
+        model, radius=distance, stability=1, **keywords
+    ),
+    "reference-loss": partial(replica.franz_parisi.plan, reference_loss="cross-entropy", reference_beta=2),
+    "max-margin": threshold("dense", reference="max-margin"),
+}
+MAIN = ("density", "errors", "local_entropy", "entropy", "alpha")  # the first that a row has is its result
 
 
 def own_loss(rng, size):
@@ -57,7 +72,7 @@ def own_loss(rng, size):
     ][rng.integers(3)]
 
 
-def question(rng, exotic, binary):
+def question(rng, exotic, binary, kinds=()):
     levels, uneven = int(rng.integers(2, 12)), exotic and not binary and rng.random() < 0.5
     weights = [np.arange(levels), np.arange(levels) - (levels - 1) / 2, np.linspace(-1, 1, levels)][rng.integers(3)]
     if uneven:
@@ -72,7 +87,10 @@ def question(rng, exotic, binary):
             model = replace(model, constraint="symmetric", margin=abs(model.margin) + 0.3)
         case 2:
             keywords["beta"] = round(10 ** rng.uniform(0, 1.3), 2)
-    capacity = np.nan_to_num(replica.threshold("capacity", model).alpha[0], nan=3.0)  # there may be none
+    if kinds:
+        model, keywords["beta"] = varied(model, keywords.get("beta"), rng, kinds)
+    hard = replace(model, loss=None, sharpness=None)
+    capacity = np.nan_to_num(replica.threshold("capacity", hard).alpha[0], nan=3.0)  # there may be none
     if exotic and not uneven:
         model = replace(
             model, constraint=own_loss(rng, np.sqrt(np.mean(np.square(model.alphabet)))), margin=model.margin / 2
@@ -86,7 +104,7 @@ def question(rng, exotic, binary):
 def from_neighbours(plan):
     """Whether continuation in α leads to a solution that exists."""
     (curve,) = plan.curves
-    if not (curve.along == "distance" and isinstance(profile := curve.run.args[0](), Profile)):
+    if not (curve.run.func is curves.profile and isinstance(profile := curve.run.args[0](), Profile)):
         return False
 
     def search(load):
@@ -103,33 +121,34 @@ def from_neighbours(plan):
     return any(row["status"] in ("ok", "saturated") for row in rows)
 
 
-def audit(name, ask, row):
+def audit(ask, row):
     """What is untrue about a row."""
     if row.status == "no-solution":
         if ask(effort=10).frame().status[0] != "no-solution":
             return "more effort changes its status"
         return "a neighbour leads to a solution" if from_neighbours(ask()) else None
-    main = "alpha" if name in THRESHOLDS else "entropy" if name == "entropy" else "local_entropy"
+    main = "alpha" if "threshold" in row else next(column for column in MAIN if column in row)
     exact = ask(tolerance=1e-12).frame().iloc[0]
     miss = abs(exact[main] - row[main])
     return f"it is off by {miss:.2g}, with an error of {row.error:.2g}" if miss > row.error + exact.error else None
 
 
-def sweep(names, first, points, seed, exotic, audited):
+def sweep(names, first, points, seed, exotic, kinds, audited):
+    ensembles = ENSEMBLES | FURTHER
     counts, slowest = {name: Counter() for name in names}, 0.0
     for name in names:  # compile
-        ENSEMBLES[name](Perceptron(), alpha=0.5, distance=0.1).frame()
+        ensembles[name](Perceptron(), alpha=0.5, distance=0.1).frame()
     for point in range(first, first + points):
         name = names[point % len(names)]
         try:
-            model, keywords = question(np.random.default_rng([seed, point]), exotic, binary=name == "clipped")
-            ask, start = partial(ENSEMBLES[name], model, **keywords), time.process_time()
+            model, keywords = question(np.random.default_rng([seed, point]), exotic, name == "clipped", kinds)
+            ask, start = partial(ensembles[name], model, **keywords), time.process_time()
             row = ask().frame().iloc[0]
         except InputError:
             counts[name]["refused"] += 1
             continue
         slowest = max(slowest, seconds := time.process_time() - start)
-        untrue = audit(name, ask, row) if audited and row.status != "failed" else None
+        untrue = audit(ask, row) if audited and row.status != "failed" else None
         counts[name].update([row.status, *["over 2 s"] * (seconds > 2), *["untrue"] * bool(untrue)])
         if row.status == "failed" or seconds > 2 or untrue:
             print(
@@ -144,12 +163,15 @@ def sweep(names, first, points, seed, exotic, audited):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("ensembles", nargs="*", default=list(ENSEMBLES), help=", ".join(ENSEMBLES))
+    parser.add_argument("ensembles", nargs="*", help=", ".join(ENSEMBLES | FURTHER))
     parser.add_argument("--points", type=int, default=3000)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--exotic", action="store_true")
+    parser.add_argument("--varied", nargs="*", choices=KINDS, help="some of these kinds, or else all")
     parser.add_argument("--audit", action="store_true")
     given = parser.parse_args()
     warnings.simplefilter("error")
-    sweep(given.ensembles, given.first, given.points, given.seed, given.exotic, given.audit)
+    kinds = () if given.varied is None else given.varied or KINDS
+    names = given.ensembles or [*ENSEMBLES, *(FURTHER if kinds else ())]
+    sweep(names, given.first, given.points, given.seed, given.exotic, kinds, given.audit)

@@ -96,7 +96,7 @@ class AroundPoint(Profile):
         # The reference is a positive combination of the patterns at its margin, which bounds a solution's overlap.
         if (
             self.model.hard
-            and 0 < (own := self.reference.state["margin"])
+            and (own := self.reference.state["margin"]) > 0
             and (1 - 2 * value) * own <= self.model.margin
         ):
             return Ended("empty", f"every solution is closer than {(1 - self.model.margin / own) / 2:.6g}")
