@@ -7,6 +7,7 @@ import click
 from replica.cli.answer import answer
 from replica.cli.options import Grid, alpha_option, choice, model_options, options, output_options
 from replica.errors import InputError
+from replica.models.activations import ACTIVATIONS
 from replica.models.shortfall import LOSSES, SHARPNESS
 from replica.theory.names import CENTRES, REFERENCES, SWEEPS, THRESHOLDS
 
@@ -41,6 +42,11 @@ common_options = options(
         "--loss",
         type=choice(*LOSSES),
         help="With --beta, the price of a stability that falls short by v: 1, v, v²/2, or ln(1 + exp(2λv)).",
+    ),
+    click.option(
+        "--activation",
+        type=choice(*ACTIVATIONS),
+        help="A tree committee machine, of infinitely many hidden units with this activation.",
     ),
     click.option("--sharpness", type=Grid(), help=f"That λ.  [default: {SHARPNESS:g}]"),
     click.option("--tolerance", type=float, default=1e-8, show_default=True, help="Absolute error to reach."),

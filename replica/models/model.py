@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from replica.errors import InputError
+from replica.models.kernels.activation import activation_of
+from replica.models.kernels.kernel import HiddenLayer, Kernel
 from replica.models.labels import Labels, PatternClass, Teacher
 from replica.models.losses import Loss, named_loss
 from replica.models.perceptron import Perceptron
@@ -71,6 +73,10 @@ class Model:
         teacher = self.prior if perceptron.teacher_weights is None else _prior(perceptron.teacher_weights)
         level = perceptron.output_level if unbalanced else 0.5
         self.labels = labels.given(level, perceptron.label_noise, self.prior, teacher)
+        self.kernel = Kernel()
+        if perceptron.activation is not None:  # whose output no centre can steer to the middle of a window
+            self.kernel = HiddenLayer(activation_of(perceptron.activation), self.prior, self.labels.teacher)
+            self.centred = False
         unheeded = Labels().given(self.labels.positive if self.biased else 0.5, 0.0, self.prior, teacher)
         self.classes = (unheeded if self.even else self.labels).classes()  # an even loss is blind to a teacher
         self.reported = [*self.labels.reported, *["bias"] * unbalanced]
@@ -92,7 +98,8 @@ class Model:
     def _extent(self) -> float:
         """100 times the largest weight or more, as an argument of the loss."""
         unit, _ = self.loss.place(self.margin)
-        return 100 * float(np.abs(self.prior.values).max()) * 2.0 ** math.ceil(-math.log2(unit))
+        largest = float(np.abs(self.prior.values).max())
+        return 100 * (largest if self.kernel.linear else max(largest, 1.0) ** 2) * 2.0 ** math.ceil(-math.log2(unit))
 
     def probed(self, stability: float, patterns: PatternClass) -> Self:
         """The model of one class of patterns, whose mean loss is instead their density at this stability."""
@@ -128,7 +135,23 @@ class Model:
 
     def annealed(self, state: State, variance: float, q0: float = 0.0, rule: int = 0) -> Averages:
         """The RS averages of f_E with no bias and no teacher. At q_0 = 0 their value is ln E K."""
+        if not self.kernel.linear:
+            norm = q0 + variance
+            q0 = self.kernel.covariance(q0, norm, norm)
+            variance = self.output_variance(norm) - q0
         return average(Either.of_pattern(self.potential(state, 0.0, variance, 1.0, rule)), [q0], [0.0], 0.0, rule)
+
+    def output_variance(self, norm: float) -> float:
+        return self.kernel.covariance(norm, norm, norm)
+
+    def errors(self, R: float, norm: float, bias: float, whose: str = "", own: float | None = None) -> dict[str, float]:
+        """The generalization error of weights, or of the mean output of many that overlap by `own`."""
+        if self.labels.teacher and norm > 0:
+            R, norm = (
+                self.kernel.taught(R, norm),
+                max(self.kernel.covariance(norm if own is None else own, norm, norm), 1e-100),
+            )
+        return self.labels.errors(R, norm, bias, whose)
 
     def bound(self, distance: Array, real: bool = False) -> tuple[Array, Array]:
         return self.prior.bound(distance, self.mean_weight, real)
@@ -173,11 +196,13 @@ class Model:
     def planted(self) -> list[tuple[float, float]]:
         """For each copy of the teacher that the weights can be: the mean of ln p, and the mean loss of a pattern."""
         copies = self.prior.copies(teacher) if (teacher := self.labels.teacher) else []
-        return [(log_prior, self._teachers_loss(factor)) for factor, log_prior in copies]
+        scalable = self.kernel.degree is not None
+        return [(log_prior, self._teachers_loss(factor)) for factor, log_prior in copies if scalable or factor == 1]
 
     def _teachers_loss(self, factor: float) -> float:
         assert self.labels.teacher
-        (unit, origin), deviation = self.loss.place(self.margin), factor * math.sqrt(self.labels.teacher.power)
+        unit, origin = self.loss.place(self.margin)
+        deviation = math.sqrt(self.output_variance(factor**2 * self.labels.teacher.power))
         (nodes, weights), noise, mass, loss = _legendre(64), self.labels.noise, 0.0, 0.0
         for share, _, bias, follow in self.classes:
             mean, chances = factor * bias, (noise, 1 - noise) if follow else (1.0, 1.0)
@@ -236,7 +261,7 @@ class Model:
         """The V that counts as 0. Under a hard constraint the conjugates diverge there, unless a teacher fits."""
         if self.planted_loss == 0:
             return (1e-10 if self.prior.countable else 1e-14) * self.prior.variance
-        return (3e-6 if self.hard else 1e-10) * self.prior.variance
+        return (3e-6 if self.hard and not self.kernel.steep else 1e-10) * self.prior.variance
 
     @property
     def may_have_rivals(self) -> bool:
@@ -255,7 +280,7 @@ class Model:
     @cached_property
     def favours_small(self) -> bool:
         """Whether the norm can vary, and a small one may ease the constraint."""
-        convex = self.loss.is_step and self.margin >= 0
+        convex = (self.loss.is_step and self.margin >= 0) or self.kernel.degree == 0
         return self.prior.countable and not convex and not self.learns and len(set(abs(self.prior.values))) > 1
 
     @property

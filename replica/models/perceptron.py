@@ -1,13 +1,14 @@
 """The perceptron: an alphabet of weights, a constraint on each pattern, and the statistics of the patterns."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 lazy from scipy.integrate import quad
 
 from replica.errors import InputError, flag, number, one_of
+from replica.models.activations import ACTIVATIONS
 from replica.models.shortfall import CONSTRAINTS, LOSSES
 
 MAX_LEVELS = 64
@@ -67,7 +68,7 @@ def cell(value: Any) -> Any:
     """A setting as the cell of a table."""
     if isinstance(value, tuple):
         return ",".join(f"{each:.15g}" for each in value)
-    return value if isinstance(value, str | float | None | int) else repr(value)
+    return value if isinstance(value, str | float | None | int) else getattr(value, "__name__", repr(value))
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ class Perceptron:
     loss: the price of a stability that falls short of the constraint by v: "errors" 1, "linear" v, "quadratic" v²/2,
         or "cross-entropy" ln(1 + exp(2λv)).
     sharpness: that λ; by default 3.
+    activation: makes it a tree committee machine, whose hidden units apply "sign", "relu", "erf", "tanh", "quadratic",
+        or a NumPy function. In the theory they are infinitely many.
     """
 
     weights: str | Sequence[float] | Mapping[float, float] | Part = "binary"
@@ -103,12 +106,14 @@ class Perceptron:
     teacher_weights: str | Sequence[float] | Part | None = None
     loss: str | None = None
     sharpness: float | None = None
+    activation: str | Callable[[Any], Any] | None = None
 
     def __post_init__(self) -> None:
         self._check_weights()
         self._check_patterns()
         self._check_teacher()
         self._check_constraint()
+        self._check_activation()
 
     def _keep(self, **values: object) -> None:
         vars(self).update(values)
@@ -161,6 +166,12 @@ class Perceptron:
             raise InputError("loss", "it prices the shortfall from a named constraint; write your own as a Loss")
         if self.sharpness is not None:
             self._keep(sharpness=number("sharpness", self.sharpness, 1e-3, 1e3))
+
+    def _check_activation(self) -> None:
+        if self.activation is not None and not callable(self.activation):
+            one_of("activation", self.activation, ACTIVATIONS)
+        if self.activation is not None and self.input_level is not None:
+            raise InputError("input_level", "0/1 inputs would need a threshold for each hidden unit, which has none")
 
     @property
     def spherical(self) -> bool:

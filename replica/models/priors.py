@@ -29,7 +29,7 @@ class Conjugates(NamedTuple):
     """What the patterns make a weight feel in the Parisi action."""
 
     dq: list[float]  # q^_0, and then each q^_j − q^_{j−1}
-    m: list[float]
+    m: Sequence[float]
     delta: float
     A: float
     A_outer: float  # A − δ^ − Σ m_j Δ^_j, which is far smaller than its terms

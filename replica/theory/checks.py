@@ -107,7 +107,7 @@ def reference(kind: str) -> str:
 
 def _margin(model: Perceptron, margin: float, parameter: str) -> None:
     parts = Model(model, symmetric=False)
-    size, (low, high) = math.sqrt(parts.prior.power), parts.loss.margins
+    size, (low, high) = math.sqrt(parts.output_variance(parts.prior.power)), parts.loss.margins
     refuse(
         not low * size <= margin <= high * size,
         parameter,
@@ -153,6 +153,7 @@ def binary(model: Perceptron) -> None:
     refuse(model.weights != (-1, 1), "weights", "a mean fixes the law of a stochastic synapse only for ±1 weights")
     refuse(not Model(model).prior.uniform, "prior", "the means of stochastic synapses have a flat prior of their own")
     refuse(model.mean_weight is not None, "mean_weight", "clipping does not keep the mean weight")
+    refuse(model.activation is not None, "activation", "stochastic synapses are computed for a single unit")
     refuse(model.loss is not None, "loss", "stochastic synapses have their own, which is minus their log-likelihood")
 
 
@@ -174,8 +175,14 @@ def solution_reference(model: Perceptron, point: Row) -> None:
         if not parts.prior.countable:
             point_like = "real weights of the largest margin are a single point, "
             refuse(point["y"] > 0, "y", point_like + "so there is nothing to reweight: give 0")
-            plain = model.spherical and parts.loss.is_step and not model.teacher and model.mean_weight is None
-            built = "computed on the sphere, for the half-space, random labels and a free threshold"
+            plain = (
+                model.spherical
+                and parts.kernel.linear
+                and parts.loss.is_step
+                and not model.teacher
+                and model.mean_weight is None
+            )
+            built = "computed for one spherical unit, with the half-space, random labels and a free threshold"
             refuse(not plain, "reference_margin", point_like + built)
             refuse("radius" in point, "reference_margin", point_like + "whose stabilities have no density")
 
@@ -191,6 +198,8 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
         refuse(beta is not None or not parts.hard, "beta", "with a finite price for errors, no margin is the largest")
         refuse(not parts.loss.stricter, "reference", "no margin of this constraint is stricter than another")
     if threshold == "capacity" and not parts.prior.countable:
+        refuse(parts.kernel.steep, "activation", "units that jump have no finite capacity with real weights")
+        refuse(not (parts.kernel.linear or parts.norm), "weights", "the capacity of a committee needs their norm")
         refuse(parts.scale_free, "weights", "nothing sets their scale at capacity, so give the density a norm")
         refuse(parts.planted_loss == 0, "teacher", "a student with real weights can fit its teacher at every alpha")
         refuse(

@@ -1,6 +1,6 @@
 """Random points from a cold start: how many fail, how many are slow, and whether their statuses and errors are true.
 
-    python tests/benchmarks/cold_starts.py [--points 3000] [--seed 0] [--first 0] [--exotic|--varied] [--audit] [ENSEMBLE ...]
+    python tests/benchmarks/cold_starts.py [--points N] [--seed N] [--first N] [--exotic|--varied] [--audit] [NAME ...]
 
 The ensembles take turns. An ordinary model has 2 to 11 evenly spaced levels and a margin from -0.5 to 1; two in five
 have biased labels, and a fifth each a teacher, a temperature or the symmetric constraint. An `--exotic` one also has an

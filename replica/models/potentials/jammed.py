@@ -58,7 +58,7 @@ def jammed_pattern(potential: PatternPotential, norm: float) -> JammedPotential:
     allowed = potential.pieces[:, [LOW, HIGH]] * potential.unit - potential.shift
     if period := potential.pieces[0, PERIOD] * potential.unit:
         allowed = allowed[abs(allowed).min(axis=1) < _FARTHEST * math.sqrt(norm) + period]
-    return _jammed(allowed, 0.0, 0.0, 1.0)
+    return _jammed(allowed, 0.0, 0.0, potential.precision**2)
 
 
 def jammed_weight(low: float, high: float, A: float, field: float) -> JammedPotential:

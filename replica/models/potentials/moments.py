@@ -5,11 +5,12 @@ Both return `Moments` of a pair (a, w): the reference and ⟨W⟩ for the weight
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from replica.numerics import Array
 from replica.numerics.jit import inner
 from replica.numerics.solve.budget import spend
+from replica.numerics.solve.outcomes import positive
 
 
 class Moments(NamedTuple):
@@ -50,6 +51,30 @@ class Outer(NamedTuple):
 def outer_of(moments: Moments) -> Outer:
     tracking = moments.aw / moments.ww if moments.ww > 0 else 0.0
     return Outer(moments.ww, tracking, max(moments.aa - tracking * moments.aw, 0.0))
+
+
+class Overlaps(NamedTuple):
+    outer: Outer  # q_0, S0/q_0 and qr − S0²/q_0
+    dq: float  # D
+    slope: float  # c
+    residual: float  # Vr
+    V: float
+    R: float = 0.0
+    stray_R: float = 0.0  # the reference's overlap with the teacher, less tracking × R
+
+    @classmethod
+    def of_weights(cls, weights: Moments) -> Self:
+        slope = weights.covariance / weights.variance_w
+        residual = weights.variance_a - slope * weights.covariance
+        outer, R = outer_of(weights), weights.teacher_w
+        return cls(
+            outer, weights.variance_w, slope, residual, weights.curvature, R, weights.teacher_a - outer.tracking * R
+        )
+
+    @property
+    def residual_unit(self) -> float:
+        """The smaller of V and of the variance that the reference's field has in common with the solutions'."""
+        return 1 / (1 / positive(self.V) + 1 / positive((1 + self.slope * self.slope) * self.dq))
 
 
 def unpacked(found: Array) -> Array:

@@ -6,6 +6,7 @@ Both functions start from the `outermost` a_0, which can be 1e-10 of A.
 """
 
 import math
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -15,7 +16,7 @@ from replica.numerics.quadrature.recursion import Averages
 from replica.numerics.solve.outcomes import positive
 
 
-def gaussian_averages(outermost: float, field: float, hats: list[float], m: list[float], delta: float) -> Averages:
+def gaussian_averages(outermost: float, field: float, hats: list[float], m: Sequence[float], delta: float) -> Averages:
     """What the recursion would give for this potential."""
     tilts = [exponent * hat for exponent, hat in zip(m[1:], hats[1:], strict=True)]
     a = [positive(each) for each in accumulate(tilts, initial=outermost)]

@@ -5,38 +5,14 @@ small distance the reference and the solutions also differ only by about that di
 small differences themselves, each in its natural unit.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from replica.models.potentials.moments import Moments, Outer, outer_of
+from replica.models.potentials.moments import Outer, Overlaps
 from replica.numerics.solve.outcomes import State, positive
 from replica.numerics.solve.system import POSITIVE, real
 
 SCALES = {"dq1": POSITIVE, "residual": real(0.01), "stray": real(0.05), "stray_R": real(0.05)}
 SCALES |= {"slope_excess": real(0.5), "tracking_excess": real(0.5)}
-
-
-class Overlaps(NamedTuple):
-    outer: Outer  # q_0, S0/q_0 and qr − S0²/q_0
-    dq: float  # D
-    slope: float  # c
-    residual: float  # Vr
-    V: float
-    R: float = 0.0
-    stray_R: float = 0.0  # the reference's overlap with the teacher, less tracking × R
-
-    @classmethod
-    def of_weights(cls, weights: Moments) -> Self:
-        slope = weights.covariance / weights.variance_w
-        residual = weights.variance_a - slope * weights.covariance
-        outer, R = outer_of(weights), weights.teacher_w
-        return cls(
-            outer, weights.variance_w, slope, residual, weights.curvature, R, weights.teacher_a - outer.tracking * R
-        )
-
-    @property
-    def residual_unit(self) -> float:
-        """The smaller of V and of the variance that the reference's field has in common with the solutions'."""
-        return 1 / (1 / positive(self.V) + 1 / positive((1 + self.slope * self.slope) * self.dq))
 
 
 class Chart(NamedTuple):

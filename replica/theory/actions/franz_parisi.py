@@ -27,37 +27,41 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from replica.models.model import Model
-from replica.models.potentials.moments import MOMENTS, Moments, unpacked
+from replica.models.potentials.moments import MOMENTS, Moments, Overlaps, unpacked
 from replica.models.potentials.paired_patterns import Likelihood, pattern_moments
 from replica.models.priors import Coupling, Outermost
-from replica.numerics import Array
 from replica.numerics.solve.outcomes import State, finite, positive
 from replica.numerics.solve.roots import rising_root
 from replica.numerics.solve.system import Scale, System, real
-from replica.theory.actions.chart import SCALES, Chart, Overlaps
+from replica.theory.actions.chart import SCALES, Chart
 
 # What G_E depends on, besides the overlaps.
 _ENERGETIC = ("y", *(whose + name for whose in ("", "reference_") for name in ("bias", "margin", "beta")))
 
 
-def energetic(model: Model, reference: Model, state: State, overlaps: Overlaps, rule: int) -> Array:
-    """The `Moments` of G_E, over the classes of patterns; and then its derivatives by the two biases."""
+def energetic(
+    model: Model, reference: Model, state: State, overlaps: Overlaps, rule: int
+) -> tuple[Moments, list[float]]:
+    """The `Moments` of G_E, over the classes of patterns; and its derivatives by the two biases."""
     own, y = {"margin": state["reference_margin"], "beta": state["reference_beta"]}, max(state["y"], 0.0)
-    outer, total = overlaps.outer, np.zeros(MOMENTS + 2)
-    outer = outer._replace(stray=max(outer.stray, (1e-12 * outer.variance + 1e-300) * model.learns))
-    seen = Outermost(outer.variance, outer.variance - model.labels.along(overlaps.R), overlaps.R)
-    slant = overlaps.stray_R / math.sqrt(outer.stray) if outer.stray and outer.variance else 0.0
-    for patterns in model.classes:
-        f_r = reference.potential(own, patterns.sign * state["reference_bias"], overlaps.residual, 1.0, rule)
-        f_E = model.potential(state, patterns.sign * state["bias"], overlaps.V, max(y, 1.0), rule)
-        along, *rest = model.labels.likelihood(patterns, seen)
-        likelihood = Likelihood(along, slant, *rest)
-        part = patterns.share * unpacked(
-            pattern_moments(f_r, f_E, outer, overlaps.slope, overlaps.dq, y, likelihood, rule)
+
+    def of_outputs(x: Overlaps) -> tuple[Moments, list[float]]:
+        outer = x.outer._replace(stray=max(x.outer.stray, (1e-12 * x.outer.variance + 1e-300) * model.learns))
+        seen = Outermost(outer.variance, outer.variance - model.labels.along(x.R), x.R)
+        slant, total = (
+            x.stray_R / math.sqrt(outer.stray) if outer.stray and outer.variance else 0.0,
+            np.zeros(MOMENTS + 2),
         )
-        total[:-2] += part
-        total[-2:] += patterns.sign * part[:2]
-    return total
+        for patterns in model.classes:
+            f_r = reference.potential(own, patterns.sign * state["reference_bias"], x.residual, 1.0, rule)
+            f_E = model.potential(state, patterns.sign * state["bias"], x.V, max(y, 1.0), rule)
+            along, *rest = model.labels.likelihood(patterns, seen)
+            part = unpacked(pattern_moments(f_r, f_E, outer, x.slope, x.dq, y, Likelihood(along, slant, *rest), rule))
+            total += patterns.share * np.append(part, patterns.sign * part[:2])
+        found = total.tolist()
+        return Moments._make(found[:-2]), found[-2:]
+
+    return model.kernel.paired(of_outputs, overlaps, y)
 
 
 class FranzParisiAction:
@@ -107,8 +111,7 @@ class FranzParisiAction:
 
         # From the overlaps to their conjugates.
         state = state | {"bias": self.chart.bias(state)}
-        given, averages = self._overlaps(state, rule)
-        *E, reference_force, force = averages.tolist()
+        given, (E, forces) = self._overlaps(state, rule)
         hats = Moments._make([state["alpha"] * moment for moment in E])
         finite(hats.value)
         A_outer = -hats.curvature if model.norm is None else state["stiffness"]
@@ -131,7 +134,7 @@ class FranzParisiAction:
         found |= {"Q": q0 + D + V, "reference_Q": S.aa + S.variance_a, "reference_q": S.aa}
         found |= {"S0": S.aw, "covariance": S.covariance, "mu": field, "reference_mu": own_field, "bias": state["bias"]}
         if model.biased:
-            found |= self._biases(state, Moments._make(E), reference_force, force)
+            found |= self._biases(state, E, *forces)
         # With a threshold, the mean weight is the reference's, or both are the given one.
         target, followed = (S.a, 1.0) if mean is None else (mean, S.covariance / positive(S.variance_a))
         apart = max(D - 2 * followed * S.covariance + followed * followed * S.variance_a, 0.0)
@@ -148,7 +151,7 @@ class FranzParisiAction:
         local = 2 * gamma * state["distance"] + (A * found["Q"] - V * q1_hat) / 2 - y * inner - shared
         local += S.value - gamma * S.reference_cost / 2 + hats.value - S.teacher_w * hats.teacher_w - field * target
         reference_loss = state["reference_beta"] * hats.reference_cost
-        external = S.surprise + hats.surprise + hats.aa * given.residual / 2 + reference_loss
+        external = S.surprise + hats.surprise + reference_loss
         found["spare_references"] = spare = external - self._unspent(y, S.variance_a) - (y / state["cap"]) ** 2
         found["local_entropy"] = local + spare / positive(y) if self.auto else local  # which is then stationary
         found["external_entropy"], found["energy"], found["log_prior"] = external, hats.cost, S.log_prior
@@ -173,15 +176,16 @@ class FranzParisiAction:
         """
         return (y * self.tolerance / 5 + 3e-8) / (1 + min(1e5 * variance / self.chart.variance, 1e10) ** 4)
 
-    def _overlaps(self, state: State, rule: int) -> tuple[Overlaps, Array]:
+    def _overlaps(self, state: State, rule: int) -> tuple[Overlaps, tuple[Moments, list[float]]]:
         """The overlaps of a state, and what `energetic` makes of them."""
         if state["stray"] < 0:  # iterates go there, where the true value touches 0, so the map goes on smoothly
             (given, edge), (_, mirror) = (self._overlaps(state | {"stray": x}, rule) for x in (0.0, -state["stray"]))
-            return given, 2 * edge - mirror
+            E, forces = ((2 * np.array(a) - b).tolist() for a, b in zip(edge, mirror, strict=True))
+            return given, (Moments._make(E), forces)
         given = self.chart.overlaps(state, self.model.labels.outermost(state).q0)
         return given, self._cached(given, tuple([state[name] for name in _ENERGETIC]), rule)
 
-    def _energetic(self, overlaps: Overlaps, numbers: tuple[float, ...], rule: int) -> Array:
+    def _energetic(self, overlaps: Overlaps, numbers: tuple[float, ...], rule: int) -> tuple[Moments, list[float]]:
         return energetic(self.model, self.reference, dict(zip(_ENERGETIC, numbers, strict=True)), overlaps, rule)
 
     def _biases(self, state: State, E: Moments, reference_force: float, force: float) -> State:

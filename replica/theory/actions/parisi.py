@@ -15,7 +15,8 @@ The map takes the overlaps to their conjugates, and those back to overlaps:
 An exponent is solved for by a zero complexity, Σ_j = −m_j² ∂φ/∂m_j.
 
 Against rounding, the code has the differences dq_j = q_j − q_{j−1} in place of the overlaps, and leaves out the terms
-that cancel at a fixed point. `verify.parisi` has the same equations in their plain form.
+that cancel at a fixed point. With a hidden layer, G_E sees the overlaps through the model's kernel.
+`verify.parisi` has the same equations in their plain form.
 """
 
 import math
@@ -24,6 +25,7 @@ from functools import cached_property, lru_cache, partial
 from itertools import accumulate
 from typing import Any, Literal
 
+from replica.models.kernels.kernel import Levels
 from replica.models.model import Model
 from replica.models.potentials.either import Either
 from replica.models.potentials.jammed import jammed_pattern
@@ -103,22 +105,22 @@ class ParisiAction:
         solved = tuple(sorted({index, *(j + (j >= index) for j in self.solved)}))
         return type(self)(self.model, self.depth + 1, self.coupling, self.infinite, solved, self.thermal)
 
-    def overlaps(self, state: State) -> tuple[Outermost, list[float], list[float], float, float]:
-        """The outermost overlaps, the dq, the exponents, V and δ."""
+    def overlaps(self, state: State) -> Levels:
         outer = Outermost(0.0, 0.0, 0.0) if self.zero_q0 else self.model.labels.outermost(state)
         m = [0.0, *(state[name] for name in self.exponents)]
         V = self.held_width(state) if self.coupling == "pull" else state["V"]
         dq = [outer.q0, *(state[name] for name in self.dq[1 : -1 if self.scaled_last else None])]
         if self.scaled_last:
             dq.append(V * max(state["delta_over_V"], 0.0) / m[-1])
-        return outer, dq, m, V, V * state["delta_over_V"] if self.infinite else 0.0
+        return Levels(outer, tuple(dq), tuple(m), positive(V), V * state["delta_over_V"] if self.infinite else 0.0)
 
     def __call__(self, state: State, rule: int) -> State:
-        model, alpha, k, (outer, dq, m, V, delta) = self.model, state["alpha"], self.depth, self.overlaps(state)
+        model, alpha, k = self.model, state["alpha"], self.depth
+        outer, dq, m, V, delta = levels = self.overlaps(state)
 
         # From the overlaps to their conjugates. The field and the stiffness are unknowns in units of 1/(1 + m_1).
         numbers = (state["margin"], state["beta"], state["bias"], state.get("norm"))
-        E, bias_force = self._cached(numbers, outer, tuple(dq), tuple(m), positive(V), delta, rule)
+        E, bias_force = self._cached(numbers, levels, rule)
         finite(E.value)
         dq_hat, delta_hat, found = [alpha * each for each in E.dq], alpha * E.excess, {}
         dq_hat[0] *= not self.zero_q0
@@ -164,7 +166,7 @@ class ParisiAction:
         return self._observed(state, found, E, S, hats, dq, delta)
 
     def _observed(
-        self, state: State, found: State, E: Averages, S: Averages, hats: Conjugates, dq: list[float], delta: float
+        self, state: State, found: State, E: Averages, S: Averages, hats: Conjugates, dq: Sequence[float], delta: float
     ) -> State:
         """Add the entropies, the complexities and the replicons."""
         alpha, k, m, phi = state["alpha"], self.depth, hats.m, found["phi"]
@@ -212,15 +214,16 @@ class ParisiAction:
         names = ["delta_hat"] * self.infinite + ["R_hat"] * ("R" in self.reported) + ["mu"] * ("field" in self.pairs)
         return found | {name: values[name] for name in names}
 
-    def _energetic(self, numbers: tuple[float, ...], *overlaps: Any) -> tuple[Averages, float]:
+    def _energetic(self, numbers: tuple[float, ...], levels: Levels, rule: int) -> tuple[Averages, float]:
         margin, beta, bias, norm = numbers
-        return self.energetic({"margin": margin, "beta": beta, "bias": bias, "norm": norm}, *overlaps)
+        return self.energetic({"margin": margin, "beta": beta, "bias": bias, "norm": norm}, levels, rule)
 
-    def energetic(
-        self, state: State, outer: Outermost, dq: Sequence[float], m: Sequence[float], V: float, delta: float, rule: int
-    ) -> tuple[Averages, float]:
+    def energetic(self, state: State, levels: Levels, rule: int) -> tuple[Averages, float]:
         """The averages of G_E, over the classes of patterns, and its derivative by the bias."""
-        model, parts, force = self.model, [], 0.0
+        return self.model.kernel.parisi(partial(self._of_outputs, state, rule), levels, self.jammed)
+
+    def _of_outputs(self, state: State, rule: int, levels: Levels) -> tuple[Averages, float]:
+        model, parts, force, (outer, dq, m, V, delta) = self.model, [], 0.0, levels
         exponent = max(1.0, *m, delta / math.sqrt(positive(V * (sum(dq) + V))))
         if not outer.q0 > 1e-13 * sum(dq):  # the recursion drops an outermost field that is negligible
             outer = _UNRELATED

@@ -195,7 +195,7 @@ class Coupled(Profile):
         deepest = RSBSolution(solution)
         for _ in range(self.rsb - deepest.action.depth + self.action.depth):
             deepest = add_rsb_step(deepest, self.method)
-        values, errors = deepest.solution.values, self.model.labels.errors
+        values, errors = deepest.solution.values, self.model.errors
         names = ["free_entropy"] * (not self.infinite) + ["local_entropy", "external_entropy", "pull"]
         found = (
             {name: values[name] for name in names}

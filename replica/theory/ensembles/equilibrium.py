@@ -170,9 +170,9 @@ class Equilibrium(Ensemble):
         if model.soft or not model.prior.uniform:
             found["free_entropy"] = values["phi"]
         norm = model.labels.outermost(values).q0 + (values["Q"] - values["q0"])  # Q, with the same R to the last digit
-        found |= model.labels.errors(values["R"], norm, values["bias"])
+        found |= model.errors(values["R"], norm, values["bias"])
         if model.bayes_optimal(values["beta"]):  # the mean of the students is then the best predictor
-            found |= model.labels.errors(values["R"], max(norm - values["V"], 1e-100), values["bias"], "bayes_")
+            found |= model.errors(values["R"], norm, values["bias"], "bayes_", own=norm - values["V"])
         negative = model.prior.countable and values["entropy"] < -error
         return deepest.result(found, (NEGATIVE_ENTROPY,) * negative + self.faults(values))
 

@@ -380,7 +380,7 @@ class Profile(Ensemble):
         found = {name: values[name] for name in ("local_entropy", "external_entropy", "gamma")} | {"y": y}
         if self.model.soft:
             found["energy"] = values["energy"]
-        errors, own_bias = self.model.labels.errors, values.get("reference_bias", values["bias"])
+        errors, own_bias = self.model.errors, values.get("reference_bias", values["bias"])
         found |= errors(values["R"], values["Q"], values["bias"])
         return found | errors(values["reference_R"], values["reference_Q"], own_bias, "reference_")
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Self
 
-from replica.models.potentials.moments import Outer
+from replica.models.potentials.moments import Outer, Overlaps
 from replica.numerics.solve.continuation import Branch, Path
 from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, SearchFailed, Solution, State
 from replica.numerics.solve.routes import Route, first
@@ -21,7 +21,7 @@ from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import NEGATIVE, POSITIVE, System, evaluate, real
 from replica.numerics.solve.tracing import FOLD, LOST, Event
-from replica.theory.actions.chart import Chart, Overlaps
+from replica.theory.actions.chart import Chart
 from replica.theory.actions.franz_parisi import FranzParisiAction
 from replica.theory.ensembles.clusters import MEMBER
 from replica.theory.ensembles.ensemble import ROUTE_RETREAT, Found, once

@@ -12,12 +12,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from replica.models.kernels.kernel import Levels
 from replica.models.losses import Loss
 from replica.models.model import Model
 from replica.models.perceptron import Perceptron
-from replica.models.potentials.moments import Moments, Outer
+from replica.models.potentials.moments import Outer, Overlaps
 from replica.models.potentials.patterns import PatternPotential, pattern_potential, values_of
-from replica.models.priors import Discrete, Fields, Outermost
+from replica.models.priors import Discrete, Fields
 from replica.numerics import Array
 from replica.numerics.quadrature.recursion import Averages
 from replica.numerics.quadrature.rules import interval_rule
@@ -26,7 +27,6 @@ from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.outcomes import Solution, State
 from replica.numerics.solve.solver import Method
 from replica.numerics.solve.system import POSITIVE, below
-from replica.theory.actions.chart import Overlaps
 from replica.theory.actions.franz_parisi import energetic
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.ensembles.ensemble import answer, once
@@ -89,11 +89,10 @@ class StochasticAction(ParisiAction):
         self.main, self._synapses = "phi", ParisiAction(model.synapses)
         self.scales |= {"norm": below(1.0), "beta": POSITIVE}
 
-    def energetic(
-        self, state: State, outer: Outermost, dq: Sequence[float], m: Sequence[float], V: float, delta: float, rule: int
-    ) -> tuple[Averages, float]:
-        beta, noise = state["beta"], 1 - state["norm"]
-        E, force = self._synapses.energetic(state | {"beta": 1.0}, outer, [*dq, V], [0.0, beta], noise, 0.0, rule)
+    def energetic(self, state: State, levels: Levels, rule: int) -> tuple[Averages, float]:
+        beta = state["beta"]
+        noisy = Levels(levels.outer, [*levels.dq, levels.V], [0.0, beta], 1 - state["norm"], 0.0)
+        E, force = self._synapses.energetic(state | {"beta": 1.0}, noisy, rule)
         square = beta**2 * E.curvature_squares[0]
         scaled = {name: beta * getattr(E, name) for name in ("value", "curvature", "overlap")}
         return E._replace(
@@ -120,7 +119,7 @@ class Stochastic(Equilibrium):
         state = values | {f"reference_{name}": values[name] for name in ("margin", "bias")}
         state |= {"reference_beta": 0.0, "beta": 1.0, "y": values["beta"]}
         noisy = overlaps._replace(V=1 - values["norm"])
-        clipped = Moments._make(energetic(model.synapses, self.clipped, state, noisy, rule)[:-2].tolist())
+        clipped = energetic(model.synapses, self.clipped, state, noisy, rule)[0]
         found = {"free_entropy": values["phi"], "clipped_error": clipped.reference_cost}
         found |= model.labels.errors(values["R"], values["norm"], values["bias"])
         found |= model.labels.errors(

@@ -11,10 +11,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from replica.models.model import Model
-from replica.models.potentials.moments import Moments, Outer
+from replica.models.potentials.moments import Moments, Outer, Overlaps
 from replica.models.priors import Coupling
 from replica.numerics.solve.outcomes import Solution, State
-from replica.theory.actions.chart import Overlaps
 from replica.theory.actions.franz_parisi import FranzParisiAction, energetic
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.ensembles.spherical_reference import AroundCentre
@@ -61,14 +60,14 @@ class Saddle:
         if not (self.paired or centre):
             action: ParisiAction = copy(self.action)
             action.model = change(self.model)
-            return action.energetic(self.state, *action.overlaps(self.state), self.rule)[0].cost
+            return action.energetic(self.state, action.overlaps(self.state), self.rule)[0].cost
         state, overlaps = self._pair
         model, reference = (each.model for each in self.populations)
         if centre:
             model, reference = copy(model), change(reference)
             model.classes = reference.classes
-        moments = energetic(model if centre else change(model), reference, state, overlaps, self.rule)
-        return float(getattr(Moments._make(moments[:-2]), "reference_cost" if centre else "cost"))
+        moments, _ = energetic(model if centre else change(model), reference, state, overlaps, self.rule)
+        return moments.reference_cost if centre else moments.cost
 
     @cached_property
     def _pair(self) -> tuple[State, Overlaps]:

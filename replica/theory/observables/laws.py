@@ -102,7 +102,10 @@ class Laws:
     def _law(self, whose: Population, patterns: PatternClass) -> Piecewise:
         """The density of one class, on the stabilities that are allowed."""
         table, (unit, origin) = whose.model.pieces, whose.model.loss.place(whose.margin)
-        reach, middle = _DEVIATIONS * math.sqrt(whose.Q) + abs(whose.margin), patterns.sign * whose.bias
+        reach, middle = (
+            _DEVIATIONS * math.sqrt(self.model.output_variance(whose.Q)) + abs(whose.margin),
+            patterns.sign * whose.bias,
+        )
         starts = np.flatnonzero(np.append(True, (table[1:, STEPS] > 0) | (table[1:, LOW] > table[:-1, HIGH])))
         smooth = np.array([table[starts, LOW], table[np.roll(starts - 1, -1), HIGH]]).T * unit + origin
         spans = np.clip(smooth, min(middle, 0) - reach, max(middle, 0) + reach)
@@ -117,8 +120,9 @@ class Laws:
 
     def _errors(self, whose: Population, distance: float) -> Array:
         """The rougher value also has the mass that the law lacks, and the error of its series."""
-        share = min(distance / whose.Q, 1.0)
-        rho, noise = 1 - 2 * share, max(2 * math.sqrt(whose.Q * share * (1 - share)), 1e-100)
+        variance = self.model.output_variance(Q := whose.Q)
+        rho = self.model.kernel.covariance(Q - 2 * min(distance, Q), Q, Q) / variance
+        noise = math.sqrt(max(variance * (1 - rho) * (1 + rho), 1e-200))
         errors, mass, doubt = np.zeros(2), 0.0, 0.0
         for patterns in self.model.classes:
             law, bias = self._law(whose, patterns), patterns.sign * whose.bias

@@ -23,7 +23,7 @@ def threshold_result(deepest: RSBSolution, *names: str, **extra: float) -> Resul
     found: Row = (
         {"alpha": values["alpha"]} | extra | {name: values[name] for name in (*names, *["energy"] * model.soft)}
     )
-    result = deepest.result(found | model.labels.errors(values["R"], values["Q"], values["bias"]))
+    result = deepest.result(found | model.errors(values["R"], values["Q"], values["bias"]))
     return result._replace(error=max(result.error, 1e-16 * values["alpha"] ** 2))  # rounding, in terms as small as 1/α
 
 

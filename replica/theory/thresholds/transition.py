@@ -65,9 +65,7 @@ def _result(equilibrium: Equilibrium, student: Solution, informed: Solution | No
     found = threshold_result(RSBSolution(student), "entropy")._replace(faults=(NEGATIVE_ENTROPY,) * negative)
     if informed is None:
         return found
-    (error,) = equilibrium.model.labels.errors(
-        informed.values["R"], informed.values["Q"], informed.values["bias"]
-    ).values()
+    (error,) = equilibrium.model.errors(informed.values["R"], informed.values["Q"], informed.values["bias"]).values()
     return found.noting(
         "informed", f"the student jumps to a generalization error of {error:.3g}, not to the teacher itself"
     )

@@ -30,6 +30,7 @@ def confirmed_digits(proof: RSBSolution | Solution, row: Row | None = None) -> i
     own = any(
         each.constraint not in ("half-space", "symmetric") or each.loss not in (None, "errors") for each in models
     )
+    own |= model.activation is not None
     own |= any(isinstance(each, Part) for each in (model.weights, model.teacher, model.teacher_weights))
     extrapolated = "threshold" in row and solution.state.get("cap", math.inf) < math.inf
     if (
