@@ -299,6 +299,11 @@ class Model:
         return self.even and self.prior.even and self.mean_weight is None
 
     @property
+    def polarises(self) -> bool:
+        """Whether each hidden unit is blind to the sign of its weights. Then q_0 = 0 is a solution, with a rival."""
+        return self.kernel.even and self.prior.even and not self.even
+
+    @property
     def mean_changes_sign(self) -> bool:
         """Whether q_0 is mostly the square of a mean weight, which may pass through 0."""
         return bool(self.even and not self.mirrored and self.prior.values[0] < 0 < self.prior.values[-1])

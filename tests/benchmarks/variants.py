@@ -1,10 +1,13 @@
-"""The sweeps' further options: a prior, noisy labels, another teacher, a named loss, or a constraint with holes."""
+"""The sweeps' further options: a prior, noisy labels, another teacher, a named loss, holes, a hidden layer."""
 
 from dataclasses import replace
 
 import numpy as np
 
-KINDS = ("prior", "noise", "teacher", "loss", "outside", "square-wave")
+from replica import Perceptron
+from replica.models.activations import ACTIVATIONS
+
+KINDS = ("prior", "noise", "teacher", "loss", "outside", "square-wave", "activation")
 
 
 def varied(model, beta, rng, kinds=KINDS):
@@ -15,6 +18,10 @@ def varied(model, beta, rng, kinds=KINDS):
         odds = 20 ** -(rng.random() * (abs(values) - abs(values).min()) / (np.ptp(abs(values)) or 1))
         odds = odds if np.ptp(odds) else [1, rng.uniform(1, 5)]
         return replace(model, prior=np.round(odds, 3).tolist()), beta
+    if kind == "activation":  # mostly on ±1 weights, as in papers
+        plain = Perceptron(margin=model.margin / size, teacher=model.teacher)
+        plain = plain if rng.random() < 0.7 else replace(plain, weights=(values / size).tolist())
+        return replace(plain, activation=str(rng.choice(list(ACTIVATIONS)))), beta
     if kind in ("noise", "teacher"):
         model = replace(model, teacher=True, constraint="half-space", margin=max(model.margin, 0) / 3)
         if kind == "teacher":

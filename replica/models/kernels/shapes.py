@@ -93,13 +93,12 @@ class Tabulated:
     def __init__(self, first: Function, second: Function, breaks: Sequence[float], jumps: bool) -> None:
         self.power = 1 if jumps else 2
 
-        def scaled(x: Array) -> list[float]:
-            return [
-                _drop(first, second, np.array(breaks), angle) / angle**self.power for angle in (x + 1) * math.pi / 2
-            ]
+        def scaled(x: Array) -> Array:
+            angles = (x + 1) * math.pi / 2
+            return np.array([_drop(first, second, np.array(breaks), angle) for angle in angles]) / angles**self.power
 
         for terms in _ANGLES:
-            series = chebyshev.chebinterpolate(scaled, terms - 1)
+            series: Array = chebyshev.chebinterpolate(scaled, terms - 1)  # type: ignore[arg-type]
             self.error = float(abs(series[-6:]).max() / abs(series).max())
             if self.error < 1e-12:
                 break

@@ -38,6 +38,7 @@ class Coupled(Profile):
         super().__post_init__()
         self.action = ParisiAction(self.model, int(not self.infinite), "pull", self.infinite)
         self.centring = self.infinite and self.model.mirrored and self.model.centred
+        self.blind = self.model.mirrored or self.model.polarises  # to the sign of the weights
         self.may_fold = not self.infinite and len(self.model.prior.values) > 2
         self.routes = (LARGER_LOAD,) * self.infinite + (SMALLER_LOAD,)
 
@@ -88,13 +89,12 @@ class Coupled(Profile):
         action.zero_q0, action.scales["q0"] = False, POSITIVE
 
         def events(near: float, direction: int) -> list[Event]:
-            own = [
-                Event(_CEILING, lambda x: self._below_ceiling(x) - near),
-                Event(_UNPOLARISED, lambda x: x["q0"] - 1e-5 * x["V"], unknown="q0"),
-            ]
+            own = [Event(_CEILING, lambda x: self._below_ceiling(x) - near)] * self.centring
+            own.append(Event(_UNPOLARISED, lambda x: x["q0"] - 1e-5 * x["V"], unknown="q0"))
             return own + (self._events(direction) if direction < 0 else [])
 
-        settled = (settle(action.system(guess), guess, persist=False) for guess in self._polarisations())
+        guesses = (guess | {"q0_perp": guess["q0"]} for guess in self._polarisations())
+        settled = (settle(action.system(guess), guess, persist=False) for guess in guesses)
         if not (
             state := first("a polarised centre", (each if each and each["q0"] > 1e-4 * V else None for each in settled))
         ):
@@ -119,7 +119,7 @@ class Coupled(Profile):
     @cached_property
     def broken(self) -> Path | None:
         """At y = ∞, the curve with one step of breaking. At small distances no search would find it."""
-        if (path := self.polarised if self.centring else self.near) is None:
+        if (path := self._unbroken) is None:
             return None
         found = first_step(path.branch(-1), 2e-3 * self.alpha / self.model.typical_load)
         return found and Path(found.map.system(found.state, "distance"), found.state, self._events)
@@ -127,7 +127,15 @@ class Coupled(Profile):
     def path(self, value: float) -> Path | None:
         if self.rsb and self.infinite and self.broken and value < self.broken.state["distance"]:
             return self.broken
-        return self.polarised if self.centring else self.near
+        return self._unbroken
+
+    @property
+    def _polarises(self) -> bool:
+        return self.infinite and self.blind and self.typical.values["q0"] < 1e-9 * self.model.prior.variance
+
+    @property
+    def _unbroken(self) -> Path | None:
+        return self.polarised if self._polarises else self.near
 
     # From the paths to a point.
 
@@ -144,7 +152,7 @@ class Coupled(Profile):
         if value > apart:
             return Ended("repelled", f"the replicas would have to repel: typical solutions are only {apart:.6g} apart")
         path = self.path(value)
-        return self._centring(value) if self.centring and path is self.polarised else self._on(path, value)
+        return self._centring(value) if self._polarises and path is self.polarised else self._on(path, value)
 
     def _on(self, path: Path | None, distance: float) -> Found:
         if path is None:
@@ -164,6 +172,8 @@ class Coupled(Profile):
                 return self._on(self.near, distance)
             if branch.end != _CEILING and (deficit := abs(self._below_ceiling(branch.nodes[-1].values))) > 1e-6:
                 return self._on(self.polarised, distance)
+        if not self.centring:
+            return self._on(self.polarised or self.near, distance)
         if (top := self._at_ceiling(distance, deficit)).limit == BOUND:
             return top
         found = self._on(self.near, distance)

@@ -18,7 +18,15 @@ from replica.numerics.solve.tracing import FOLD, LOST, Event
 from replica.theory.actions.parisi import JammedAction, ParisiAction, at_held_v
 from replica.theory.actions.rsb import RSBSolution, add_rsb_step
 from replica.theory.ensembles.ensemble import Ensemble, once
-from replica.theory.ensembles.rivals import RIVAL, around_zeros, informed, small_weights, stable, through_folds
+from replica.theory.ensembles.polarisation import polarised_branch
+from replica.theory.ensembles.rivals import (
+    RIVAL,
+    around_zeros,
+    informed,
+    small_weights,
+    stable,
+    through_folds,
+)
 from replica.theory.status import NEGATIVE_ENTROPY, Outcome, Remark, Result, Row
 
 JAMMED, ENDLESS, BIAS = "jammed", "limit", "infinite-bias"  # a branch ends where V → 0, at an absurd α, or as b → ∞
@@ -58,15 +66,35 @@ class Equilibrium(Ensemble):
         ]
 
     @cached_property
-    def branch(self) -> Branch:
+    def origin(self) -> Branch:
+        """The branch from α = 0."""
         state = self.unloaded()
         state = settle(self.action.system(state), state, sweeps=0) or state
         return Branch(self.action.system(state, "alpha"), state, +1, self.events, miss=0.02)
 
+    @cached_property
+    def _polarised(self) -> tuple[Branch, float] | None:
+        return polarised_branch(self.model, self.first, self.events) if self.model.polarises else None
+
+    @property
+    def branch(self) -> Branch:
+        """The one that goes on to large α. It is the `origin`, unless that has no overlap and this does."""
+        return self._polarised[0] if self._polarised else self.origin
+
+    def _unpolarised(self, alpha: float) -> Typical | None:
+        """The state with no overlap, where it prevails: for a student while it is stable, or else if φ is less."""
+        if not self._polarised or alpha > self._polarised[1]:
+            return None
+        branch, own = self.branch, self.origin.outcome(alpha, self.method)
+        if self.model.learns or not isinstance(own, Solution) or branch.ahead(branch.nodes[0], alpha) <= 0:
+            return own
+        other = branch.outcome(alpha, self.method)
+        return own if isinstance(other, Solution) and _phi(own) < _phi(other) else other
+
     @property
     def first(self) -> State:
         """The solution at α = 0, or the guess of it if there is none."""
-        return self.branch.state(self.branch.nodes[0]) if self.branch.nodes else self.unloaded()
+        return self.origin.state(self.origin.nodes[0]) if self.origin.nodes else self.unloaded()
 
     def ending(self, alpha: float = math.inf, prefix: str = "") -> Ended | NotConverged:
         """Why the branch does not reach this α."""
@@ -87,11 +115,12 @@ class Equilibrium(Ensemble):
         if not model.may_have_rivals:
             return []
         if self.branch.fold():
-            branches.append(through_folds(self.action, self.first, +1, self.events))
+            start = self.branch.state(self.branch.nodes[0])
+            branches.append(through_folds(self.branch.system.map, start, +1, self.events))  # type: ignore[arg-type]
         elif model.learns and model.prior.uneven and (empty := self.branch.cross(itemgetter("entropy"))):
             branches += informed(self.action, empty, self.events)
         if model.favours_small:
-            branches += small_weights(self.action, self.unloaded(), [self.branch, *branches], self.events)
+            branches += small_weights(self.action, self.unloaded(), [self.origin, self.branch, *branches], self.events)
         return branches
 
     def others(self, alpha: float, V: float = 0.0) -> list[Solution]:
@@ -126,6 +155,10 @@ class Equilibrium(Ensemble):
 
     def solve(self, value: float) -> Typical:
         """The dominant RS solution at this α; or for a student, that which learning leads to."""
+        if found := self._unpolarised(value):
+            return (
+                self.overtaken(found.values) if isinstance(found, Solution) and not self.model.learns else None
+            ) or found
         if solution := self.branch.solve(value, self.method):
             return solution if self.model.learns else self.overtaken(solution.values) or solution
         if self.branch.reaches(value) and not self.model.runs_away(self.branch.before(value).values):
@@ -143,10 +176,17 @@ class Equilibrium(Ensemble):
         alpha, phi = values["alpha"], values["phi"]
         checks = {
             "the teacher itself dominates": phi < self.teacher_phi(alpha)[0],
-            "a state closer to the teacher dominates": self.model.learns and self.overtaken(values),
+            "a state closer to the teacher dominates": self.model.learns
+            and (self.overtaken(values) or self._informed(values)),
             MAJORITY.note: phi < self._majority(alpha) - 1e-9,
         }
         return tuple(Remark("metastable", f"metastable: {why}") for why, fails in checks.items() if fails)
+
+    def _informed(self, values: State) -> bool:
+        """Whether a student with no overlap has a lower φ than one with an overlap, which can appear by a jump."""
+        if not self._polarised or values["R"] or self.branch.ahead(self.branch.nodes[0], values["alpha"]) <= 0:
+            return False
+        return bool((other := self.branch.solve(values["alpha"], self.method)) and _phi(other) > values["phi"] + 1e-9)
 
     def _majority(self, alpha: float) -> float:
         """φ at an infinite bias, which gives every pattern the commoner label; −∞ where that is no option."""
@@ -181,6 +221,11 @@ class Equilibrium(Ensemble):
 
         A warm student freezes only after it has become metastable, and that counts too.
         """
+        if self._polarised and (state := self.origin.cross(itemgetter(name))):
+            own = self._unpolarised(state["alpha"])
+            # A student that loses its stability there only goes over to the other branch.
+            if isinstance(own, Solution) and own.map is self.action and not (self.model.learns and name == "replicon"):
+                return state
         first = self.branch.cross(itemgetter(name))
         nodes = ((branch, node) for branch in self.rivals for node in branch.crossings(itemgetter(name)))
         states = [*filter(None, [first]), *(branch.state(node) for branch, node in nodes if node and stable(node))]

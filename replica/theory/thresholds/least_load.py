@@ -12,6 +12,7 @@ from replica.theory.actions.parisi import at_held_v
 from replica.theory.actions.rsb import RSBSolution, add_rsb_step
 from replica.theory.ensembles.clusters import Clusters, at_zero_entropy, load
 from replica.theory.ensembles.equilibrium import ENDLESS
+from replica.theory.ensembles.polarisation import polarised
 from replica.theory.ensembles.survey import Survey
 from replica.theory.status import Outcome, Remark, Result
 from replica.theory.thresholds.crossings import lower
@@ -48,6 +49,9 @@ class Minimum(NamedTuple):
 def in_valley(clusters: Clusters, state: State, method: Method, y: float = math.nan) -> Minimum | None:
     """The minimum downhill from a state: at the bottom, unless the solutions around zeros take over on the way."""
     if (bottom := clusters.bottom(state, method)) is None:
+        return None
+    other = polarised(clusters.system(bottom.state), bottom, method)
+    if other is not bottom and (bottom := clusters.bottom(other.state, method)) is None:
         return None
     if not clusters.hidden(bottom.values):
         return Minimum(RSBSolution(bottom), y, _EXTRAPOLATED if bottom.state["cap"] < math.inf else None)
