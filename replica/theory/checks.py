@@ -154,6 +154,10 @@ def binary(model: Perceptron) -> None:
     refuse(not Model(model).prior.uniform, "prior", "the means of stochastic synapses have a flat prior of their own")
     refuse(model.mean_weight is not None, "mean_weight", "clipping does not keep the mean weight")
     refuse(model.activation is not None, "activation", "stochastic synapses are computed for a single unit")
+    lopsided = model.input_level is not None and not (Model(model).labels.teacher or Model(model).prior).even
+    refuse(
+        lopsided, "teacher_weights", "they give the means a mean, which clipping does not keep, nor so the threshold"
+    )
     refuse(model.loss is not None, "loss", "stochastic synapses have their own, which is minus their log-likelihood")
 
 

@@ -258,7 +258,8 @@ class SolutionReference(Profile):
                 raise SearchFailed(found.reason, found.note)
         if not (path := self.middle and self._near(1)):
             raise SearchFailed(NO_START.reason, NO_START.note)
-        branch = path.branch(-1)
+        untouched = Event("untouched", lambda x: 1 - 1e-6 - x["replicon"])  # no pattern is near its margin any more
+        branch = Branch(path.branch(-1).system, path.state, -1, [untouched, self.jams], True, coasts=True)
         yield from (branch.state(node) for node in branch.crossings(itemgetter("gamma")) if node)
 
     # From the paths to a point.

@@ -38,7 +38,9 @@ def _valleys(curve: SolutionReference) -> Iterator[State]:
             if (state := settle(system, guess, sweeps=0, persist=False)) is None:
                 raise lost_minimum()
             closed = Event("closed", lambda values, start=state: (1 + 1e-4) * load(start) - load(values))  # type: ignore[misc]
-            branch = Branch(system.at(state, "distance"), state, -1, [closed, curve.jams], True, max_step=SPACING)
+            branch = Branch(
+                system.at(state, "distance"), state, -1, [closed, curve.jams], True, max_step=SPACING, coasts=True
+            )
             lowest = min(branch, key=lambda node: load(node.values), default=None)
             if lowest is None or lowest is branch.nodes[-1] or branch.end == LOST:
                 raise lost_minimum()
