@@ -159,7 +159,7 @@ class Model:
     @cached_property
     def typical_load(self) -> float:
         """The order of magnitude of the capacity: the load at which random weights run out."""
-        random = self.annealed({"margin": self.margin, "beta": 1.0}, self.prior.variance, self.prior.mean**2)
+        random = self.annealed(self._plain, self.prior.variance, self.prior.mean**2)
         return 0.5 / max(-random.value, 1e-12)
 
     @cached_property
@@ -287,6 +287,18 @@ class Model:
     def zeros_compete(self) -> bool:
         """Whether the solutions around weights that are all 0 can be a state of their own."""
         return self.favours_small and self.zeros_fit
+
+    @property
+    def condenses(self) -> bool:
+        """Whether many replicas, which count with a high power of the prior, sit on one value that fits no load."""
+        prior = self.prior
+        likeliest = prior.values[prior.log_weights > prior.log_weights.max() - 1e-12]
+        free = likeliest[0] == 0 and self.zeros_fit and self.annealed(self._plain, 1e-12 * prior.variance).value > -1e-9
+        return len(likeliest) == 1 and self.mean_weight is None and not free
+
+    @property
+    def _plain(self) -> State:
+        return {"margin": self.margin, "beta": 1.0}
 
     @property
     def rugged(self) -> bool:

@@ -11,10 +11,12 @@ from replica.theory.ensembles.rivals import RIVAL
 from replica.theory.ensembles.survey import Survey, unpulled
 from replica.theory.status import Outcome, Result
 from replica.theory.thresholds.crossings import threshold_result
-from replica.theory.thresholds.least_load import Minimum, deepened, least, polished
+from replica.theory.thresholds.least_load import CONDENSED, Minimum, deepened, least, polished
 
 
 def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Outcome:
+    if equilibrium.model.condenses:
+        return CONDENSED
     free = reference == "free"
     survey = unpulled(equilibrium) if free else Survey(Clusters(equilibrium, MEMBER, pulled=False))
     minima = [deepened(each, rsb - free, equilibrium.method) for each in polished(survey.clusters, survey.valleys)]

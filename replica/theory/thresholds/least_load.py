@@ -17,6 +17,7 @@ from replica.theory.ensembles.survey import Survey
 from replica.theory.status import Outcome, Remark, Result
 from replica.theory.thresholds.crossings import lower
 
+CONDENSED = Ended("condensed", "there is no least alpha: many replicas condense on the likeliest value of the prior")
 _ROUGHNESS = 1e-4  # the share of α by which a point of a scan may be off
 _EXTRAPOLATED = Remark("extrapolated", "the exponent is too large to solve for, so it and alpha are extrapolated")
 _AT_EDGE = Remark("zeros", "at the distance where the solutions around weights that are all 0 cease to dominate")

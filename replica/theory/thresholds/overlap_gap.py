@@ -21,6 +21,7 @@ from replica.theory.status import Outcome, Remark, Result
 from replica.theory.thresholds.crossings import crossing, threshold_result
 from replica.theory.thresholds.groups import Groups
 from replica.theory.thresholds.least_load import (
+    CONDENSED,
     Minimum,
     at_edge,
     at_edges,
@@ -62,6 +63,8 @@ class OverlapGap:
                 ) / 2
             return threshold_result(lowest.deepest, **extra)
 
+        if y is None and self.model.condenses:
+            return CONDENSED
         minima = self._minima(y)
         if last := self.still_falling:
             return Ended(ENDLESS, f"there is no least alpha: it still falls at y = {last.y}, at {last.alpha:.6g}")
