@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import replica
-from replica import Constraint, InputError, Loss, Perceptron
+from replica import Constraint, Density, InputError, Loss, Perceptron
 
 WINDOW = Constraint(lambda u: (u >= 0) & (u <= 2.5), steps=[0, 2.5])
 HINGE = Loss(lambda u: 8 * np.maximum(-u, 0), steps=[0])
@@ -24,6 +24,14 @@ OPTIONS = {
     "spherical": (Perceptron("spherical"), {}, 0.7, 0.08),
     "own constraint": (Perceptron(constraint=WINDOW), {}, 0.5, 0.08),
     "own loss": (Perceptron(constraint=HINGE), {}, 0.5, 0.08),
+    "prior": (Perceptron("-1,0,1", prior="4,1,4"), {}, 0.6, 0.08),
+    "density": (Perceptron(Density(low=-1, high=1), margin=0.2), {}, 0.5, 0.05),
+    "noise": (Perceptron(teacher=True, label_noise=0.05), {}, 0.6, 0.08),
+    "other teacher": (Perceptron(teacher=True, teacher_weights="spherical"), {}, 0.7, 0.08),
+    "named loss": (Perceptron(loss="linear"), {"beta": 12.0}, 0.5, 0.08),
+    "outside": (Perceptron(constraint="outside", margin=0.3), {}, 1.0, 0.15),
+    "square wave": (Perceptron(constraint="square-wave", margin=2), {}, 0.4, 0.15),
+    "committee": (Perceptron(activation="relu"), {}, 0.5, 0.08),
 }
 
 STOCHASTIC = partial(replica.stochastic, beta=3.0, norm=0.5)
@@ -37,22 +45,33 @@ ENSEMBLES = {
     "coupled": (partial(replica.coupled, y=3), "free_entropy", 2),
     "stochastic": (STOCHASTIC, "clipped_error", 1),
     "around clipped weights": (STOCHASTIC, "local_entropy", 2),
+    "own reference": (partial(replica.franz_parisi, reference_loss="quadratic", reference_beta=4), "local_entropy", 2),
+    "stabilities": (partial(replica.stabilities, stability=0.9), "density", 1),
+    "local energy": (replica.local_energy, "errors", 2),
     "dense, from a solution": (partial(replica.threshold, "dense", reference="solution"), "alpha", 0),
+    "dense, from the largest margin": (partial(replica.threshold, "dense", reference="max-margin"), "alpha", 0),
 } | {
     name: (partial(replica.threshold, name), "alpha", 0)
     for name in ("capacity", "transition", "dense", "instability", "spinodal", "overlap-gap")
 }
 
+REAL, TAUGHT = {"spherical", "density"}, {"teacher", "noise", "other teacher"}
+NO_SYNAPSES = {"alphabet", "mean weight", "prior", "named loss", "committee", *REAL}
 REFUSED = {
-    "stochastic": {"alphabet", "mean weight", "spherical"},
-    "around clipped weights": {"alphabet", "mean weight", "spherical"},
-    "dense": {"spherical"},
-    "dense, from a solution": {"spherical"},
-    "overlap-gap": {"spherical"},
-    "transition": set(OPTIONS) - {"teacher"},
-    "spinodal": set(OPTIONS) - {"teacher"},
+    "free reference": {"density"},
+    "free reference, y = 2": {"density"},
+    "stochastic": NO_SYNAPSES,
+    "around clipped weights": NO_SYNAPSES,
+    "dense": REAL,
+    "dense, from a solution": REAL,
+    "dense, from the largest margin": {"beta", "own loss", "named loss", "square wave", *REAL},
+    "overlap-gap": REAL,
+    "transition": set(OPTIONS) - TAUGHT,
+    "spinodal": set(OPTIONS) - TAUGHT,
 }
-NO_SUCH_THRESHOLD = {("instability", "spherical"), ("overlap-gap", "own loss")}  # the second falls as y grows
+NO_SUCH_THRESHOLD = {("instability", each) for each in REAL}
+NO_SUCH_THRESHOLD |= {("overlap-gap", each) for each in ("own loss", "named loss")}  # it falls as y grows
+NO_SUCH_THRESHOLD |= {(name, each) for name in ("transition", "spinodal") for each in ("noise", "other teacher")}
 UNSTABLE = {("dense, from a solution", "alphabet")}  # its first gap opens where y diverges
 
 

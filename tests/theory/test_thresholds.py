@@ -1,12 +1,11 @@
 """A threshold is the least over every branch, and a state is the dominant one: each against something independent."""
 
 import math
-import runpy
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
+from audit import CHECKS, Audit, window
 from pytest import approx
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import erf, log_ndtr, ndtr, owens_t
@@ -14,7 +13,6 @@ from scipy.special import erf, log_ndtr, ndtr, owens_t
 import replica
 from replica import Loss, Perceptron
 
-AUDIT = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "audit.py"))
 STUDENT = Perceptron(teacher=True)
 
 
@@ -26,10 +24,10 @@ def one(name, model=None, **keywords):
     return replica.threshold(name, model, **keywords).iloc[0]
 
 
-@pytest.mark.parametrize("index", range(10))
-def test_the_commands_do_not_contradict_each_other(index):
-    audit = AUDIT["Audit"](1, index, most_levels=3)
-    assert [each for check in AUDIT["CHECKS"] for each in getattr(audit, check)()] == [], str(audit)
+@pytest.mark.parametrize(("index", "kinds"), [*((i, ()) for i in range(8)), (0, ["noise"]), (1, ["activation"])])
+def test_the_commands_do_not_contradict_each_other(index, kinds):
+    audit = Audit(1, index, most_levels=3, kinds=kinds)
+    assert [each for check in CHECKS for each in getattr(audit, check)()] == [], str(audit)
     assert audit.failures == [], str(audit)
 
 
@@ -150,7 +148,7 @@ def test_small_weights_take_over_with_biased_labels_too():
 
 
 def test_zeros_that_pay_for_their_errors_do_not_fill_a_gap():
-    model = Perceptron("0,1", 0.2525, AUDIT["window"](2.05))
+    model = Perceptron("0,1", 0.2525, window(2.05))
     line = one("dense", model, beta=8.28)
     row = replica.local_entropy(model, alpha=1.01 * line.alpha, beta=8.28, distance=line.V / 4).iloc[0]
     assert row.status == "no-solution" and "in the gap" in row.note
@@ -229,7 +227,7 @@ def test_where_zeros_hide_the_bottom_of_a_valley_the_least_load_is_at_their_edge
 
 
 def test_the_edge_of_the_zeros_stays_where_their_best_bias_is_a_narrow_peak():
-    model = Perceptron("-1,0,1", -0.0975, AUDIT["window"](2.38), input_level=0.2, output_level=0.163)
+    model = Perceptron("-1,0,1", -0.0975, window(2.38), input_level=0.2, output_level=0.163)
     line = one("overlap-gap", model, beta=1.75, y=12)
     distances = line.distance * np.array([*np.linspace(0.7, 0.99, 8), 1.01])
     curve = replica.coupled(model, alpha=line.alpha, beta=1.75, y=12, distance=distances)
@@ -241,7 +239,7 @@ def test_a_valley_that_the_zeros_hide_whole_is_no_failure():
 
 
 def test_a_valley_between_two_points_of_the_scan_shows_in_their_slopes():
-    model = Perceptron(range(-2, 3), -0.2405, AUDIT["window"](3.66))
+    model = Perceptron(range(-2, 3), -0.2405, window(3.66))
     line = one("overlap-gap", model, y=9)
     around = replica.coupled(model, alpha=line.alpha, y=9, distance=line.distance * np.array([0.8, 0.95, 1, 1.05]))
     assert around.free_entropy.idxmin() == 2 and around.free_entropy[2] == approx(0, abs=1e-8)
@@ -254,6 +252,6 @@ def test_a_minimum_on_a_sheet_that_does_not_dominate_is_no_threshold():
 
 
 def test_a_valley_that_has_come_out_from_behind_the_zeros_is_lower_than_their_edge():
-    model = Perceptron("0,1", -0.0995, AUDIT["window"](1.45))
+    model = Perceptron("0,1", -0.0995, window(1.45))
     least, fixed = (one("overlap-gap", model, beta=17.15, y=y) for y in (None, 4))
     assert least.y == 4 and least.alpha == approx(fixed.alpha, abs=1e-8) and least.reason != "zeros"
