@@ -10,12 +10,13 @@ from replica.cli.options import Grid, alpha_option, choice, options, output_opti
 from replica.cli.output import save_plot
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
-from replica.simulate.problem import LOSSES
+from replica.models.shortfall import LOSSES
 lazy from replica.plot import simulation
 lazy from replica.simulate.sat.formula import KSat
 
 ALGORITHMS = """\b
-Algorithms (those marked * take every model; the rest need ±1 weights and inputs):
+Algorithms (those marked * take every model; the rest need ±1 weights and inputs,
+and but for rsa, the half-space constraint and no prior):
   rbp *       reinforced belief propagation: the fastest on random patterns
   bp *        belief propagation: counts the solutions, and does not seek one
   fbp         focusing BP, on coupled replicas
@@ -43,6 +44,9 @@ variant_options = options(
         "--loss",
         type=choice(*LOSSES),
         help="The energy that sa and rsa anneal.  [default: cross-entropy for sa, linear for rsa]",
+    ),
+    click.option(
+        "--sharpness", type=float, help="λ of their cross-entropy ln(1 + exp(2λv)).  [default: 3 for ±1 weights]"
     ),
     click.option("--replicas", type=int, help="y, the number of coupled copies.  [default: 5 for rsa, 7 for rsgd]"),
 )
@@ -77,9 +81,17 @@ run_options = options(
 )
 
 
+def take_perceptrons(settings: dict[str, Any]) -> list[Perceptron]:
+    """`take_models`, but the loss and its sharpness stay in `settings`: here they are options of an algorithm."""
+    kept = {name: settings.pop(name) for name in ("loss", "sharpness") if name in settings}
+    models = take_models(settings)
+    settings |= kept
+    return models
+
+
 def take_ensembles(settings: dict[str, Any]) -> list[Any]:
     """Remove the options of the problem and the model from `settings`, and return the models that they name."""
-    problem, k, models = settings.pop("problem", "perceptron"), settings.pop("k", None), take_models(settings)
+    problem, k, models = settings.pop("problem", "perceptron"), settings.pop("k", None), take_perceptrons(settings)
     if problem == "perceptron":
         if k is not None:
             raise InputError("k", "only --problem sat has clauses")

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from replica.cli.options import MARGIN, Writable, constraint_option, format_option, take_models
+from replica.cli.options import MARGIN, Writable, constraint_option, format_option
 from replica.cli.output import claim_outputs, deliver, emit
-from replica.cli.runs import ALGORITHMS, solver_options, variant_options
+from replica.cli.runs import ALGORITHMS, solver_options, take_perceptrons, variant_options
 from replica.errors import InputError
 lazy from replica.simulate import solving
 lazy from replica.simulate.limits import seed_of
@@ -30,6 +30,7 @@ lazy from replica.simulate.perceptron.reading import read_patterns
 @solver_options
 @variant_options
 @click.option("--weights", default="binary", show_default=True, help="The values of a weight, e.g. -1,0,1.")
+@click.option("--prior", help="How much to favour each of those values, e.g. 1,8,1.  [default: all equally]")
 @click.option("--margin", type=float, help=MARGIN)
 @constraint_option
 @click.option(
@@ -55,7 +56,7 @@ def solve(
     if keep_best and not weights_out:
         raise InputError("keep_best", "saves the weights in --weights-out, which is missing")
     claim_outputs(file)
-    patterns = read_patterns(file, take_models(settings)[0], labels=settings.pop("labels"))
+    patterns = read_patterns(file, take_perceptrons(settings)[0], labels=settings.pop("labels"))
     seed = click.get_current_context().params["seed"] = seed_of(settings.pop("seed"))
     result = solving.solve(patterns, rng=seed, **settings)
     if weights_out and (result.solved or keep_best):

@@ -24,7 +24,7 @@ from replica.simulate.limits import factor_count, listed, load
 from replica.simulate.perceptron.ensemble import RandomPatterns
 from replica.simulate.perceptron.patterns import checked_model
 from replica.simulate.problem import Ensemble, Problem, Row, Seed
-from replica.simulate.solving import OPTIONS, Result, check_options, choose, solve
+from replica.simulate.solving import OPTIONS, Result, check_options, choose, loss_for, solve
 from replica.simulate.workers import workers
 from replica.stopping import hearing_signals
 
@@ -94,6 +94,7 @@ def plan(model: Models, algorithm: Any, n: Numbers, alpha: Numbers, samples: int
             if name == "exact" and isinstance(ensemble, RandomPatterns):
                 exact.check_size(ensemble.model, size, m, given["effort"])
             own = {key: value for key, value in given.items() if key in ("effort", *OPTIONS[name])}
+            loss_for(ensemble, name, own)  # refuses a sharpness that would do nothing
             tasks += [Task(ensemble, name, size, density, sample, own) for sample in range(samples)]
     return tasks
 
@@ -134,6 +135,7 @@ def experiment(
     samples: int = 1,
     effort: float = 1.0,
     loss: str | None = None,
+    sharpness: float | None = None,
     replicas: int | None = None,
     rng: Seed = None,
     jobs: int = 1,
@@ -143,11 +145,11 @@ def experiment(
     """Run each algorithm on `samples` random instances at each N and α: one row a run.
 
     model: a `Perceptron` (by default ±1 weights and random labels), a `KSat`, or several.
-    effort, loss, replicas: as in `solve`.
+    effort, loss, sharpness, replicas: as in `solve`.
     rng: the seed. The column `seed` reports it, also when none was given.
     jobs: processes to use, or -1 for every core.
     scheduler: the address of a Dask scheduler, to use its workers instead.
     resume: a file that records each run as it finishes. The same call, or one with a larger grid, goes on from it.
     """
-    tasks = plan(model, algorithm, n, alpha, samples, effort=effort, loss=loss, replicas=replicas)
+    tasks = plan(model, algorithm, n, alpha, samples, effort=effort, loss=loss, sharpness=sharpness, replicas=replicas)
     return pd.DataFrame(perform(tasks, rng, jobs, scheduler, resume))

@@ -11,11 +11,11 @@ from numba.extending import overload
 from replica.numerics.jit import jit
 from replica.simulate.problem import Array
 
-Step = Callable[[Any, int], Any]
+Step = Callable[..., Any]
 
 
-def propose(walker: Any, i: int) -> float:
-    """Propose a move of variable i, and return the change of energy that it would make."""
+def propose(walker: Any, i: int, temperature: float) -> float:
+    """Propose a move of variable i, and return the change that it would make to energy − temperature × ln prior."""
     raise NotImplementedError("only compiled code can call this")
 
 
@@ -25,13 +25,13 @@ def accept(walker: Any, i: int) -> int:
 
 
 def implements(step: Step, kind: type) -> Callable[[Step], Step]:
-    """Decorate the function `(walker, i)` that is `propose` or `accept` for walkers of class `kind`."""
+    """Decorate the function that is `propose` or `accept` for walkers of class `kind`."""
 
     def register(function: Step) -> Step:
         # A step allocates nothing, and counting references to the walker's arrays would cost more than the step.
         options = {"error_model": "numpy", "_nrt": False, "forceinline": True}
         overload(step, jit_options=options, strict=False)(
-            lambda walker, i: function if getattr(walker, "instance_class", None) is kind else None
+            lambda walker, *_: function if getattr(walker, "instance_class", None) is kind else None
         )
         return function
 
@@ -39,13 +39,13 @@ def implements(step: Step, kind: type) -> Callable[[Step], Step]:
 
 
 @jit(_nrt=False)
-def sweep(walker: Any, allowance: Array, errors: int) -> int:
-    """Visit each variable, and move it if that costs less than its `allowance`, an exponential variate over β.
+def sweep(walker: Any, allowance: Array, errors: int, temperature: float) -> int:
+    """Visit each variable, and move it if that costs less than its `allowance`, `temperature` × an exponential variate.
 
     Returns the number of violated factors, which was `errors` before. It stops at a solution.
     """
     for i in range(len(allowance)):
-        if propose(walker, i) < allowance[i]:
+        if propose(walker, i, temperature) < allowance[i]:
             errors = accept(walker, i)
             if errors == 0:
                 break

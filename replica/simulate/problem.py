@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Seed = int | np.random.Generator | None
 Row = dict[str, Any]
-LOSSES = ("cross-entropy", "linear", "errors")
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Messages(Protocol):
         """Update every message once under the external fields `prior`. Returns the largest change of a mean."""
 
     def free_entropy(self, prior: Array) -> float:
-        """At a fixed point, Bethe's estimate of (1/N) ln Σ_solutions exp(prior·w)."""
+        """At a fixed point, Bethe's estimate of (1/N) ln Σ_solutions exp(prior·w), with the model's own prior."""
 
     def decide(self, field: Array) -> Array:
         """The likeliest value of each variable under the total `field`, as a new array."""
@@ -86,7 +85,7 @@ class Problem(Protocol):
     def messages(self, rng: np.random.Generator) -> Messages:
         """Belief propagation, at a fresh start."""
 
-    def walker(self, rng: np.random.Generator, loss: str | None = None) -> Any:
+    def walker(self, rng: np.random.Generator, loss: str | None = None, sharpness: float | None = None) -> Any:
         """A random configuration for `replica.simulate.metropolis`, with `loss` for its energy."""
 
 

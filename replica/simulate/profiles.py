@@ -1,7 +1,9 @@
-"""The local entropy around given weights r: (1/N) ln of the number of solutions at d = Σ (W − r)²/4N."""
+"""The local entropy around given weights r: (1/N) ln of the number of solutions at d = Σ (W − r)²/4N.
+
+With a prior p, scaled to average 1, each solution counts Π p(W).
+"""
 
 import math
-from collections import Counter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,8 +31,12 @@ def _reference(patterns: Patterns, weights: ArrayLike) -> Array:
 
 def _tilt(messages: Amp, reference: Array, gamma: float) -> float:
     """Converge under the weight exp(−γ Σ (W − r)²/2), and return the mean distance; NaN if BP does not settle."""
-    prior = gamma * (reference if messages.binary else np.stack([reference, np.ones_like(reference)]))
-    if not converge(messages, prior.astype(np.float32), DAMPING, TOLERANCE, SWEEPS)[1]:
+    prior = np.zeros_like(messages.cavity)
+    if messages.binary:
+        prior[:] = gamma * reference
+    else:
+        prior[0], prior[1] = gamma * reference, gamma
+    if not converge(messages, prior, DAMPING, TOLERANCE, SWEEPS)[1]:
         return math.nan
     return float(np.mean((messages.means - reference) ** 2 + messages.variances)) / 4
 
@@ -78,11 +84,13 @@ def exact_profile(patterns: Patterns, weights: ArrayLike) -> list[Row]:
     """The number of solutions at each distance from `weights` that has any, by enumeration."""
     reference = _reference(patterns, weights)
     exact.check_size(patterns.model, patterns.n, patterns.m, effort=1)
-    counts: Counter[float] = Counter()
+    found: dict[float, tuple[int, float]] = {}
     _, by_square = exact.enumerate_solutions(patterns, reference, np.random.default_rng(0))
-    for square, count in by_square.items():
-        counts[float(f"{square:.12g}")] += count  # equal sums may differ by rounding
+    for square, (count, log_mass) in by_square.items():
+        key = float(f"{square:.12g}")  # equal sums may differ by rounding
+        counted, log_counted = found.get(key, (0, -math.inf))
+        found[key] = counted + count, float(np.logaddexp(log_counted, log_mass))
     return [
-        {"distance": square / (4 * patterns.n), "solutions": count, "local_entropy": math.log(count) / patterns.n}
-        for square, count in sorted(counts.items())
+        {"distance": square / (4 * patterns.n), "solutions": count, "local_entropy": log_mass / patterns.n}
+        for square, (count, log_mass) in sorted(found.items())
     ]

@@ -21,6 +21,7 @@ class Search:
     weights: Array | None = None
     errors: float = math.inf
     measures: dict[str, Any] = field(default_factory=dict)
+    messages: Messages | None = None  # those of plain BP, if it converged
     _next_look: int = 0
 
     def attempts(self) -> Iterator[Array]:

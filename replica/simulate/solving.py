@@ -5,7 +5,8 @@ import inspect
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import starmap
 from typing import Any
 
@@ -13,10 +14,12 @@ import numpy as np
 from numba.core import event
 
 from replica.errors import InputError, number, one_of, whole
+from replica.models.perceptron import Perceptron
+from replica.models.shortfall import LOSSES
 from replica.simulate.algorithms import bp, edmc, exact, fbp, online, rbp, rsa, rsgd, sa, stochastic
 from replica.simulate.limits import generator, of_kind
 from replica.simulate.perceptron.patterns import Patterns
-from replica.simulate.problem import LOSSES, Array, Ensemble, Problem, Seed
+from replica.simulate.problem import Array, Ensemble, Messages, Problem, Seed
 from replica.simulate.search import Search
 
 ALGORITHMS: dict[str, Callable[..., None]] = {
@@ -32,7 +35,11 @@ ALGORITHMS: dict[str, Callable[..., None]] = {
     "stochastic": stochastic.run,
     "exact": exact.run,
 }
-OPTIONS = {name: tuple(inspect.signature(run).parameters)[2:] for name, run in ALGORITHMS.items()}
+# Each algorithm's options, with their defaults.
+OPTIONS = {
+    name: {key: option.default for key, option in list(inspect.signature(run).parameters.items())[2:]}
+    for name, run in ALGORITHMS.items()
+}
 LAG = 10  # by default, an algorithm takes this many steps for each of the next one's, until its budget is spent
 ENUMERATION = 1 / 64  # the share of its effort that exact has when they all fail: about a second
 
@@ -45,6 +52,7 @@ class Result:
     iterations: its sweeps or epochs, over all attempts; Monte Carlo steps for edmc, and configurations for exact.
     seconds: the time of all the algorithms that ran, without compilation.
     measures: whatever else was measured, such as entropy, threshold or generalization_error.
+    messages: those of bp, if it converged.
     """
 
     algorithm: str
@@ -53,6 +61,7 @@ class Result:
     iterations: int
     seconds: float
     measures: dict[str, Any]
+    messages: Messages | None = field(default=None, repr=False)
 
     @property
     def solved(self) -> bool:
@@ -84,11 +93,16 @@ def choose(subject: Problem | Ensemble, algorithm: str) -> str:
 
 
 def check_options(
-    names: list[str], effort: float = 1.0, loss: str | None = None, replicas: int | None = None
+    names: list[str],
+    effort: float = 1.0,
+    loss: str | None = None,
+    sharpness: float | None = None,
+    replicas: int | None = None,
 ) -> dict[str, Any]:
     """The options that were given, each of which must mean something to one of the algorithms in `names`."""
     given = {
         "loss": None if loss is None else one_of("loss", loss, LOSSES),
+        "sharpness": None if sharpness is None else Perceptron(sharpness=sharpness).sharpness,
         "replicas": None if replicas is None else whole("replicas", replicas, 1, 100),
     }
     options = {key: value for key, value in given.items() if value is not None}
@@ -98,9 +112,30 @@ def check_options(
     return options | {"effort": number("effort", effort, 0, 1e4, ends="(]")}
 
 
-def _alone(name: str, search: Search, **options: Any) -> tuple[str, Search]:
-    search.lengths = search.schedule.attempts(search.effort)
-    ALGORITHMS[name](search.problem, search, **options)
+def loss_for(subject: Problem | Ensemble, name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """The loss that the algorithm `name` anneals, as an option: the one asked for, else the model's, else its own."""
+    if "loss" not in OPTIONS[name]:
+        return {}
+    of_model = subject.model.loss if hasattr(subject, "model") else None
+    loss = options.get("loss") or of_model or OPTIONS[name]["loss"]
+    if "sharpness" in options and loss not in (None, "cross-entropy"):
+        raise InputError("sharpness", f"it belongs to the cross-entropy, and {name} anneals the loss {loss}")
+    return {"loss": loss}
+
+
+def _begin(
+    problem: Problem, name: str, effort: float, rng: np.random.Generator, **options: Any
+) -> tuple[Search, Callable[[], None]]:
+    """A new search, and the function that makes its attempts: at first, all that `effort` allows."""
+    options |= loss_for(problem, name, options)
+    schedule = problem.schedule(name, options.get("loss"))
+    search = Search(problem, schedule, effort, rng, schedule.attempts(effort))
+    return search, partial(ALGORITHMS[name], problem, search, **options)
+
+
+def _alone(problem: Problem, name: str, effort: float, rng: np.random.Generator, **options: Any) -> tuple[str, Search]:
+    search, run = _begin(problem, name, effort, rng, **options)
+    run()
     return name, search
 
 
@@ -108,6 +143,7 @@ def _in_turns(problem: Problem, effort: float, rng: np.random.Generator) -> tupl
     """The default: the problem's algorithms take turns, an attempt at a time. Returns the one that did best."""
     names = [name for name in problem.default_algorithms if not problem.refusal(name)]
     searches: dict[str, Search] = {}
+    runs: dict[str, Callable[[], None]] = {}
 
     def turns(rank: int, name: str) -> Iterator[tuple[int, str, int]]:
         due = 0
@@ -118,14 +154,14 @@ def _in_turns(problem: Problem, effort: float, rng: np.random.Generator) -> tupl
     for _, name, length in heapq.merge(*starmap(turns, enumerate(names))):
         if name not in searches:  # the first has `rng` to itself, and so does just what it would do alone
             stream = rng if name == names[0] else rng.spawn(1)[0]
-            searches[name] = Search(problem, problem.schedule(name), effort, stream)
+            searches[name], runs[name] = _begin(problem, name, effort, stream)
         search = searches[name]
         search.lengths = [length]
-        ALGORITHMS[name](problem, search)
+        runs[name]()
         if search.errors == 0:
             return name, search
-    if isinstance(problem, Patterns) and problem.n <= exact.largest(problem.model, problem.m, effort * ENUMERATION):
-        return _alone("exact", Search(problem, problem.schedule("exact"), effort, rng))
+    if isinstance(problem, Patterns) and exact.fits(problem.model, problem.n, problem.m, effort * ENUMERATION):
+        return _alone(problem, "exact", effort, rng)
     return min(searches.items(), key=lambda item: item[1].errors)
 
 
@@ -135,6 +171,7 @@ def solve(
     *,
     effort: float = 1.0,
     loss: str | None = None,
+    sharpness: float | None = None,
     replicas: int | None = None,
     rng: Seed = None,
 ) -> Result:
@@ -143,22 +180,24 @@ def solve(
     algorithm: by default several take turns: for patterns rbp, sa and rsa, and then exact if N is small enough; for a
         formula fbp and sa. The result names the one that succeeded.
     effort: multiplies the number of steps allowed before giving up. An easy problem is solved no more slowly.
-    loss: the energy of sa and rsa: "cross-entropy" (sa's default), "linear" (rsa's) or "errors".
+    loss: the energy of sa and rsa: "cross-entropy", "linear", "quadratic" or "errors". By default the model's loss if
+        it has one, and otherwise the cross-entropy for sa and the linear loss for rsa.
+    sharpness: λ of the cross-entropy, in place of the model's.
     replicas: y, for rsa and rsgd.
     """
     if not hasattr(problem, "schedule"):
         raise InputError("problem", "solve needs a problem, such as Patterns.of(inputs, labels) or read_patterns(path)")
     name = choose(problem, problem.default_algorithms[0] if algorithm is None else algorithm)
-    options = check_options([name], effort, loss, replicas)
+    options = check_options([name], effort, loss, sharpness, replicas)
     effort, rng = options.pop("effort"), generator(rng)
     with event.install_listener("numba:compiler_lock", _Compilation()) as compilation:
         start = time.perf_counter()
         if algorithm is None:
             name, search = _in_turns(problem, effort, rng)
         else:
-            name, search = _alone(name, Search(problem, problem.schedule(name, loss), effort, rng), **options)
+            name, search = _alone(problem, name, effort, rng, **options)
         seconds = time.perf_counter() - start - (compilation.duration if compilation.done else 0.0)
     assert search.weights is not None
     weights = search.weights.astype(float if (search.weights % 1).any() else np.int64)
     measures = search.measures | problem.measure(weights)
-    return Result(name, weights, problem.errors(weights), search.iterations, seconds, measures)
+    return Result(name, weights, problem.errors(weights), search.iterations, seconds, measures, search.messages)

@@ -12,6 +12,7 @@ from replica.simulate.problem import Array
 f32 = np.float32
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 ROOT_TWO_PI = f32(math.sqrt(2 * math.pi))
+Window = tuple[np.float32, np.float32, np.float32, np.float32]
 inlined = inner(forceinline=True)
 
 
@@ -65,7 +66,7 @@ def mills(x: np.float32) -> np.float32:
 
 
 @inlined
-def window(low: np.float32, high: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+def window(low: np.float32, high: np.float32) -> Window:
     """A standard Gaussian cut to [low, high]: its mean, 1 − its variance, and its mass as (c, e) in c exp(−e)."""
     mirrored = low + high < ZERO
     a, b = (-high, -low) if mirrored else (low, high)

@@ -20,7 +20,10 @@ def run(problem: Problem, search: Search) -> None:
     weights = messages.decide(messages.cavity)
     search.offer(weights, messages.errors(weights))
     entropy = messages.free_entropy(prior)
+    if isinstance(messages, Amp):
+        entropy -= messages.mean_log_prior()  # Shannon's
     converged &= math.isfinite(entropy)  # messages can also come to rest in a contradiction
+    search.messages = messages if converged else None
     search.measures |= {"converged": converged, "entropy": entropy if converged else math.nan}
     if isinstance(messages, Amp) and messages.patterns.teacher is not None:
         error = typical_generalization_error(messages) if converged else math.nan

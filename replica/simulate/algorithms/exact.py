@@ -1,10 +1,13 @@
 """Enumeration in the order of a Gray code, where each configuration differs from the last by one step of one weight.
 
-It counts the solutions, and returns one drawn uniformly from them; if there is none, weights with the fewest errors.
+It counts the solutions, and returns one drawn with the prior; if there is none, weights with the fewest errors.
 With a free threshold, a solution is a set of weights for which some threshold works.
+
+A pattern that may lie in any of K intervals is entered K times, once with each. It fails K − 1 of them, or all.
 """
 
 import math
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,43 +17,51 @@ from numba.typed import Dict
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.numerics.jit import inner, jit
+from replica.simulate.perceptron import allowed
 from replica.simulate.perceptron.patterns import Patterns
+from replica.simulate.perceptron.prior import chances, log_prior
 from replica.simulate.problem import Array
 from replica.simulate.search import Search
 
 MAX_WORK = 2**37  # comparisons at effort 1: about a minute
 LANES = 8
-COUNT, FEWEST, NEXT_KEPT = range(3)  # the places in `Walk.tally`
+COUNT, FEWEST = range(2)  # the places in `Walk.tally`
+MASS, LOG_MOMENT, NEXT_KEPT = range(3)  # and in `Walk.masses`: Σ P and Σ P ln P over the solutions, with P = Π p
 
 
 class Walk(NamedTuple):
     alphabet: Array
+    log_prior: Array  # ln p, less the middle of its range so that no product overflows; empty if p is uniform
     inputs: Array  # N × M, with M padded by patterns that never fail
     low: Array
     high: Array
     offset: float  # θN, or NaN if it is free
+    spare: int  # (K − 1) M, the failures that are not errors
     sums: Array
     levels: Array
     directions: Array
     kept: Array
     tally: Array
+    masses: Array
 
 
-def largest(model: Perceptron, m: int, effort: float) -> int:
-    """The largest N that `effort` allows."""
+def fits(model: Perceptron, n: int, m: int, effort: float) -> bool:
+    """Whether `effort` allows this N."""
     free = model.input_level is not None and model.mean_weight is None
-    cost = (m + 4 * LANES) * (m if free else 1)
-    return max(int(math.log2(MAX_WORK * effort / cost) / math.log2(len(model.alphabet))), 0)
+    entries = m * len(allowed.intervals(model, n))
+    cost = (entries + 4 * LANES) * (entries if free else 1)
+    return n <= math.log2(MAX_WORK * effort / cost) / math.log2(len(model.alphabet))
 
 
 def check_size(model: Perceptron, n: int, m: int, effort: float) -> None:
-    if n > (most := largest(model, m, effort)):
+    if not fits(model, n, m, effort):
+        most = next(size for size in count() if not fits(model, size + 1, m, effort))
         raise InputError(None, f"exact cannot list {len(model.alphabet)}^{n} configurations; here N is at most {most}")
 
 
 @inner(_nrt=False, forceinline=True)
 def _errors_at(walk: Walk, offset: float) -> int:
-    errors = 0
+    errors = -walk.spare
     for mu in range(len(walk.sums)):
         errors += (walk.sums[mu] - walk.low[mu] < offset) | (walk.sums[mu] - walk.high[mu] > offset)
     return errors
@@ -71,18 +82,26 @@ def _errors(walk: Walk) -> int:
 def _advance(walk: Walk, steps: int, reference: Array, profile: Any, rng: np.random.Generator) -> bool:
     """Visit up to `steps` configurations. Returns whether any are left."""
     alphabet, levels, directions, tally, n = walk.alphabet, walk.levels, walk.directions, walk.tally, len(walk.levels)
+    masses = walk.masses
     for _ in range(steps):
         errors = _errors(walk)
         if errors == 0:
+            log_mass, mass = 0.0, 1.0
+            if len(walk.log_prior):
+                for i in range(n):
+                    log_mass += walk.log_prior[levels[i]]
+                mass = math.exp(log_mass)
+                masses[LOG_MOMENT] += mass * log_mass
             tally[COUNT] += 1
+            masses[MASS] += mass
             if profile is not None:
                 square = 0.0
                 for i in range(n):
                     square += (alphabet[levels[i]] - reference[i]) ** 2
-                profile[square] = profile.get(square, 0) + 1
-        if errors < tally[FEWEST] or (errors == 0 and tally[COUNT] == tally[NEXT_KEPT]):
-            # The k-th solution replaces the one kept with probability 1/k.
-            tally[FEWEST], tally[NEXT_KEPT] = errors, int(min(tally[COUNT] / (1 - rng.random()), 1e18)) + 1
+                profile[square] = profile.get(square, 0j) + complex(1, mass)
+        if errors < tally[FEWEST] or (errors == 0 and masses[MASS] > masses[NEXT_KEPT]):
+            # A solution replaces the one kept with the probability that is its share of the mass so far.
+            tally[FEWEST], masses[NEXT_KEPT] = errors, masses[MASS] / (1 - rng.random())
             for i in range(n):
                 walk.kept[i] = alphabet[levels[i]]
         i = 0
@@ -100,33 +119,42 @@ def _advance(walk: Walk, steps: int, reference: Array, profile: Any, rng: np.ran
 
 def enumerate_solutions(
     patterns: Patterns, reference: Array, rng: np.random.Generator
-) -> tuple[Walk, dict[float, int]]:
-    """The finished walk, and the number of solutions at each Σ (W − reference)², unless `reference` is empty."""
-    n, room, alphabet = patterns.n, (0, -patterns.m % LANES), np.array(patterns.model.alphabet)
-    inputs = np.ascontiguousarray(np.pad(patterns.inputs.T, ((0, 0), room)), float)
+) -> tuple[Walk, dict[float, tuple[int, float]]]:
+    """The finished walk and, unless `reference` is empty, the solutions at each Σ (W − reference)².
+
+    Those are given as their number, and ln Σ Π p.
+    """
+    n, alphabet, log_p = patterns.n, np.array(patterns.model.alphabet), log_prior(patterns.model)
     low, high = patterns.offset_bounds()
+    room, middle = (0, -low.size % LANES), (log_p.min() + log_p.max()) / 2
+    inputs = np.ascontiguousarray(np.pad(np.tile(patterns.inputs.T, len(low)), ((0, 0), room)), float)
     walk = Walk(
         alphabet,
+        np.empty(0) if chances(patterns.model) is None else log_p - middle,
         inputs,
-        low=np.pad(low, room, constant_values=-np.inf),
-        high=np.pad(high, room, constant_values=np.inf),
+        low=np.pad(low.ravel(), room, constant_values=-np.inf),
+        high=np.pad(high.ravel(), room, constant_values=np.inf),
         offset=math.nan if patterns.fixed_offset is None else patterns.fixed_offset,
+        spare=low.size - patterns.m,
         sums=alphabet[0] * inputs.sum(axis=0),
         levels=np.zeros(n, np.int64),
         directions=np.ones(n, np.int64),
         kept=np.empty(n),
-        tally=np.array([0, patterns.m + 1, 1]),
+        tally=np.array([0, patterns.m + 1]),
+        masses=np.zeros(3),
     )
-    profile = Dict.empty(types.float64, types.int64) if len(reference) else None
+    # The count and the mass are the two parts of one complex number, which takes one look-up.
+    profile = Dict.empty(types.float64, types.complex128) if len(reference) else None
     while _advance(walk, 1 << 20, reference, profile, rng):  # in parts, so that Ctrl-C is heard
         pass
-    return walk, dict(profile or {})
+    return walk, {key: (int(both.real), math.log(both.imag) + n * middle) for key, both in (profile or {}).items()}
 
 
 def run(problem: Patterns, search: Search) -> None:
     check_size(problem.model, problem.n, problem.m, search.effort)
     walk, _ = enumerate_solutions(problem, np.empty(0), search.rng)
-    count = int(walk.tally[COUNT])
+    solutions, (mass, log_moment, _) = int(walk.tally[COUNT]), walk.masses.tolist()
     search.iterations = len(walk.alphabet) ** problem.n
     search.offer(walk.kept, int(walk.tally[FEWEST]))
-    search.measures |= {"solutions": count, "entropy": math.log(count) / problem.n if count else math.nan}
+    entropy = (math.log(mass) - log_moment / mass) / problem.n if solutions else math.nan  # Shannon's
+    search.measures |= {"solutions": solutions, "entropy": entropy}

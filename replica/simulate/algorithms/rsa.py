@@ -25,9 +25,11 @@ def _couple(allowance: Array, weights: Array, others: Array, replicas: int, beta
         allowance[i] = (allowance[i] + gains[np.uint32(weights[i] * others[i] + replicas - 1)]) / np.float32(beta)
 
 
-def run(problem: Problem, search: Search, loss: str | None = "linear", replicas: int = 5) -> None:
+def run(
+    problem: Problem, search: Search, loss: str | None = "linear", sharpness: float | None = None, replicas: int = 5
+) -> None:
     for ramp in search.attempts():
-        walkers = [problem.walker(search.rng, loss) for _ in range(replicas)]
+        walkers = [problem.walker(search.rng, loss, sharpness) for _ in range(replicas)]
         errors = [problem.errors(walker.weights) for walker in walkers]
         total = np.sum([walker.weights for walker in walkers], axis=0, dtype=np.float32)
         for beta, gamma in ramp.tolist():
@@ -36,7 +38,7 @@ def run(problem: Problem, search: Search, loss: str | None = "linear", replicas:
                 total -= walker.weights
                 allowance = search.rng.standard_exponential(problem.n, np.float32)
                 _couple(allowance, walker.weights, total, replicas, beta, gamma / math.sqrt(replicas))
-                errors[a] = sweep(walker, allowance, errors[a])
+                errors[a] = sweep(walker, allowance, errors[a], 1 / beta)
                 total += walker.weights
                 if search.offer(walker.weights, errors[a]):
                     return

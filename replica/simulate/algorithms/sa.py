@@ -7,13 +7,13 @@ from replica.simulate.problem import Problem
 from replica.simulate.search import Search
 
 
-def run(problem: Problem, search: Search, loss: str | None = None) -> None:
+def run(problem: Problem, search: Search, loss: str | None = None, sharpness: float | None = None) -> None:
     for ramp in search.attempts():
-        walker = problem.walker(search.rng, loss)
+        walker = problem.walker(search.rng, loss, sharpness)
         errors = problem.errors(walker.weights)
         for beta in ramp.tolist():
             if search.offer(walker.weights, errors):
                 return
             search.iterations += 1
-            errors = sweep(walker, search.rng.standard_exponential(problem.n, np.float32) / beta, errors)
+            errors = sweep(walker, search.rng.standard_exponential(problem.n, np.float32) / beta, errors, 1 / beta)
         search.offer(walker.weights, errors)

@@ -22,7 +22,7 @@ def _step(x: Geometry, means: Array, g: Array, bends: Array, weights: Array, rat
     inverse = ONE / np.sqrt(max(total(weights), ONE))
     multiply(x.rows, means, g)
     for mu in range(m):
-        mean, narrowing, _, _ = cut(x, g[mu], inverse)
+        mean, narrowing, _, _ = cut(x.low, x.high, g[mu], inverse)
         g[mu], bends[mu] = mean * inverse, narrowing - mean * mean
     outward = total(bends) * inverse * inverse  # −2 ∂/∂V, as V falls by 2 m dm
     for i in range(n):

@@ -2,9 +2,9 @@
 
 With x the centred, normalised and gauged inputs, weights of mean m and total variance V, and a bias B:
 
-    ω = x m + σB − V g        g = ∂ ln Z/∂ω,  Γ = −∂g/∂ω,   Z = P(ω + sqrt(V) z lies within the bounds)
+    ω = x m + σB − V g        g = ∂ ln Z/∂ω,  Γ = −∂g/∂ω,   Z = P(ω + sqrt(V) z is allowed)
     h = xᵀg + A m + μ         A = Σ Γ
-    P(W) ∝ exp(hW − AW²/2) × the prior
+    P(W) ∝ p(W) exp(hW − AW²/2) × the external field's factor
 
 B = 0 with ±1 inputs. With 0/1 inputs and a free threshold it solves Σ σg = 0. A fixed threshold ties it to the
 weights, B = k (Σ m − N × mean weight) with k² = f/(1 − f), and μ = k Σ σg is the multiplier of that tie.
@@ -16,16 +16,19 @@ from typing import NamedTuple
 import numpy as np
 
 from replica.numerics.jit import inner, jit
+from replica.simulate.perceptron import allowed
 from replica.simulate.perceptron.bits import count_below, dot, multiply, pack, padded, total
 from replica.simulate.perceptron.instance import Instance
+from replica.simulate.perceptron.prior import chances, log_prior
 from replica.simulate.problem import Array
-from replica.simulate.special import HALF, ONE, ZERO, decay, f32, inlined, window
+from replica.simulate.special import HALF, ONE, ZERO, Window, decay, f32, inlined, window
 
 V, B, MU = range(3)  # the places in `State.scalars`
+TAIL = 6  # standard deviations, beyond which single precision sees nothing of a Gaussian
 
 
 class Geometry(NamedTuple):
-    """x = scale × (X − shift × σ), and the bounds on x·W + σB. `slope` is k: 0 without a threshold, inf if free."""
+    """x = scale × (X − shift × σ), and the intervals for x·W + σB. `slope` is k: 0 without a threshold, inf if free."""
 
     rows: Array
     columns: Array
@@ -34,15 +37,19 @@ class Geometry(NamedTuple):
     alphabet: Array
     scale: np.float32
     shift: np.float32
-    low: np.float32
-    high: np.float32
+    low: np.float32  # the start of the first interval,
+    high: np.float32  # and the end of the last
+    intervals: Array
+    origin: np.float32  # the sums nearest to interval k are those from origin + k/frequency to the next such point
+    frequency: np.float32
     slope: float
     target: float  # Σ W at which a fixed threshold leaves no bias
     least_variance: float  # the floor of V: half a step of the alphabet, squared
 
 
 class State(NamedTuple):
-    fields: Array  # the rows h and A
+    fields: Array  # the rows h and A, and with a prior a row of ones: the power of p
+    log_prior: Array  # ln p, times its power in the total field
     means: Array
     g: Array
     omega: Array
@@ -56,7 +63,11 @@ def geometry(patterns: Instance) -> Geometry:
     shift = 0.0 if level is None else 2 * level - 1
     slope = 0.0 if level is None else math.inf if model.mean_weight is None else math.sqrt(level / (1 - level))
     alphabet = np.array(model.alphabet, f32)
-    low, high = patterns.smooth_bounds
+    (low, high), ends = patterns.smooth_bounds, patterns.smooth_intervals
+    origin, frequency = -1.0, 1.0  # two intervals part at 0
+    if model.constraint == "square-wave":
+        period = allowed.period(model, patterns.n) / patterns.spread
+        origin, frequency = allowed.intervals(model, patterns.n)[0, 0] / patterns.spread - period / 4, 1 / period
     return Geometry(
         patterns.rows,
         patterns.columns,
@@ -67,6 +78,9 @@ def geometry(patterns: Instance) -> Geometry:
         shift=f32(shift),
         low=f32(low),
         high=f32(high),
+        intervals=ends.astype(f32),
+        origin=f32(origin),
+        frequency=f32(frequency),
         slope=slope,
         target=patterns.n * (model.mean_weight or 0.0),
         least_variance=float(np.diff(alphabet).min() / 2) ** 2,
@@ -83,10 +97,33 @@ def project(x: Geometry, weights: Array, bias: float, out: Array) -> None:
 
 
 @inlined
-def cut(x: Geometry, omega: np.float32, inverse: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """`window` for a Gaussian of mean ω and deviation 1/`inverse`, cut to the bounds."""
+def nearest(x: Geometry, field: np.float32) -> np.uint32:
+    """The number of the interval that `field` is nearest to."""
+    return np.uint32(min(max((field - x.origin) * x.frequency, ZERO), f32(len(x.intervals) - 1)))
+
+
+@inlined
+def cut(low: np.float32, high: np.float32, omega: np.float32, inverse: np.float32) -> Window:
+    """`window` for a Gaussian of mean ω and deviation 1/`inverse`, cut to [low, high]."""
     far = f32(1e4)
-    return window(max(min((x.low - omega) * inverse, far), -far), max(min((x.high - omega) * inverse, far + far), -far))
+    return window(max(min((low - omega) * inverse, far), -far), max(min((high - omega) * inverse, far + far), -far))
+
+
+@inner(_nrt=False)
+def _cut_to_all(x: Geometry, omega: np.float32, inverse: np.float32) -> Window:
+    """`cut` to all the intervals together. That can widen a Gaussian, so its narrowing may be negative."""
+    centre, span = int(nearest(x, omega)), int(min(TAIL * x.frequency / inverse, len(x.intervals))) + 1
+    mean, narrowing, mass, exponent = ZERO, ZERO, ZERO, f32(1e30)
+    for k in range(max(centre - span, 0), min(centre + span + 1, len(x.intervals))):
+        if x.intervals[k, 0] < x.intervals[k, 1]:
+            own_mean, own_narrowing, own_mass, own_exponent = cut(x.intervals[k, 0], x.intervals[k, 1], omega, inverse)
+            least = min(exponent, own_exponent)
+            own_mass *= decay(own_exponent - least)
+            mass, exponent = mass * decay(exponent - least) + own_mass, least
+            share, apart = own_mass / mass, own_mean - mean
+            narrowing = (ONE - share) * (narrowing - share * apart * apart) + share * own_narrowing
+            mean = (ONE - share) * mean + share * own_mean
+    return mean, narrowing, mass, exponent
 
 
 @inner
@@ -95,12 +132,17 @@ def _update_patterns(x: Geometry, s: State) -> float:
     variance, g, omega = f32(s.scalars[V]), s.g, s.omega
     inverse = ONE / np.sqrt(variance)
     project(x, s.means, s.scalars[B], omega)
-    for mu in range(len(x.rows)):
-        mean, narrowing, _, _ = cut(x, omega[mu] - variance * g[mu], inverse)
-        g[mu], omega[mu] = mean * inverse, narrowing  # ω has been used, and its place now holds V Γ
+    if len(x.intervals) == 1:  # a loop of its own, so that it is vectorised
+        for mu in range(len(x.rows)):
+            mean, narrowing, _, _ = cut(x.low, x.high, omega[mu] - variance * g[mu], inverse)
+            g[mu], omega[mu] = mean * inverse, narrowing  # ω has been used, and its place now holds V Γ
+    else:
+        for mu in range(len(x.rows)):
+            mean, narrowing, _, _ = _cut_to_all(x, omega[mu] - variance * g[mu], inverse)
+            g[mu], omega[mu] = mean * inverse, narrowing
     stiffness, pull = total(omega) + f32(1e-12), dot(x.packed_labels, 0, g)
-    if x.slope > 0:  # one step of Newton's method for B, at most a standard deviation long
-        step = f32(max(min((pull - s.scalars[MU] / x.slope) / (stiffness * inverse), 1.0), -1.0))
+    if x.slope > 0:  # one step of Newton's method for B: uphill, and at most a standard deviation long
+        step = f32(max(min((pull - s.scalars[MU] / x.slope) / (abs(stiffness) * inverse), 1.0), -1.0))
         s.scalars[B] += step / inverse
         for mu in range(len(x.rows)):
             g[mu] -= step * inverse * x.labels[mu] * omega[mu]
@@ -108,27 +150,31 @@ def _update_patterns(x: Geometry, s: State) -> float:
 
 
 @jit
-def _mode(alphabet: Array, h: Array, a: Array, best: Array, top: Array) -> None:
-    """The value `best` that maximises hW − aW²/2, and that maximum."""
+def _mode(alphabet: Array, log_p: Array, h: Array, a: Array, best: Array, top: Array, best_log_p: Array) -> None:
+    """The value `best` that maximises hW − aW²/2 + ln p, that maximum, and its ln p."""
     top[:] = -1e30
-    for value in alphabet:
+    for k in range(len(alphabet)):
+        value, own = alphabet[k], log_p[k]
         for i in range(len(h)):
-            exponent = value * (h[i] - HALF * value * a[i])
+            exponent = value * (h[i] - HALF * value * a[i]) + own
             best[i] = value if exponent > top[i] else best[i]
+            best_log_p[i] = own if exponent > top[i] else best_log_p[i]
             top[i] = max(exponent, top[i])
 
 
 @inner
 def _moments(alphabet: Array, h: Array, a: Array, s: State) -> float:
-    """Returns the total variance. Each weight's entropy is left as scratch[1] + ln scratch[2]."""
-    best, top, norm, first, second = s.scratch[0], s.scratch[1], s.scratch[2], s.moments[0], s.moments[1]
-    _mode(alphabet, h, a, best, top)
+    """Returns the total variance. Each weight's entropy + ⟨ln p⟩ is left as scratch[1] + ln scratch[2] + scratch[5]."""
+    best, top, norm, best_log_p = s.scratch[0], s.scratch[1], s.scratch[2], s.scratch[5]
+    first, second = s.moments[0], s.moments[1]
+    _mode(alphabet, s.log_prior, h, a, best, top, best_log_p)
     for i in range(len(h)):
         norm[i] = first[i] = second[i] = ZERO
-    for value in alphabet:
+    for k in range(len(alphabet)):
+        value, own = alphabet[k], s.log_prior[k]
         for i in range(len(h)):
             step = value - best[i]  # moments about the mode lose nothing to cancellation
-            p = decay(step * (HALF * a[i] * (value + best[i]) - h[i]))
+            p = decay(step * (HALF * a[i] * (value + best[i]) - h[i]) + (best_log_p[i] - own))
             norm[i] += p
             first[i] += p * step
             second[i] += p * step * step
@@ -146,7 +192,7 @@ def _update_weights(x: Geometry, s: State, prior: Array, stiffness: float) -> fl
     n = len(h)
     for i in range(n):
         h[i] = s.fields[0, i] + prior[0, i]
-        a[i] = s.fields[1, i] + prior[-1, i] if len(prior) > 1 else ZERO
+        a[i] = s.fields[1, i] + prior[1, i] if len(prior) > 1 else ZERO
     variance = _moments(x.alphabet, h, a, s)
     for _ in range(8 if 0 < x.slope < math.inf else 0):
         excess = total(means) - x.target - s.scalars[B] / x.slope
@@ -182,7 +228,7 @@ def _sweep(x: Geometry, s: State, prior: Array, damping: float) -> float:
 
 @jit
 def _entropy(x: Geometry, s: State) -> float:
-    """Σ_i S[P_i] + Σ_μ (ln Z_μ + V g_μ²/2), which is stationary in every message.
+    """Σ_i (S[P_i] + ⟨ln p⟩_i) + Σ_μ (ln Z_μ + V g_μ²/2), which is stationary in every message.
 
     It is −inf if a pattern contradicts the messages. The floor that keeps V from 0 during the sweeps does not apply
     here, so that a lone solution has entropy 0.
@@ -191,31 +237,39 @@ def _entropy(x: Geometry, s: State) -> float:
     project(x, s.means, s.scalars[B], s.omega)
     entropy = 0.0
     for mu in range(len(x.rows)):
-        _, _, mass, exponent = cut(x, f32(s.omega[mu] - variance * s.g[mu]), f32(variance**-0.5))
+        _, _, mass, exponent = _cut_to_all(x, f32(s.omega[mu] - variance * s.g[mu]), f32(variance**-0.5))
         if exponent > 1e3 or mass < 1e-9:
             return -math.inf
         entropy += math.log(mass) - exponent + variance * s.g[mu] ** 2 / 2
     for i in range(len(x.columns)):
-        entropy += s.scratch[1, i] + math.log(s.scratch[2, i])
+        entropy += s.scratch[1, i] + math.log(s.scratch[2, i]) + s.scratch[5, i]
     return entropy
 
 
 class Amp:
-    """The messages. A field is h alone for ±1 weights, and the two rows h and A for any other alphabet."""
+    """The messages. A field is h alone for ±1 weights, and the two rows h and A for any other alphabet.
+
+    With a prior it is the three rows h, A and the power of p, which is the same for every weight. So whatever
+    reinforces a field reinforces the prior with it.
+    """
 
     def __init__(self, patterns: Instance, rng: np.random.Generator) -> None:
         self.patterns, self.x = patterns, geometry(patterns)
-        n, m, alphabet = patterns.n, patterns.m, self.x.alphabet
-        self.binary = patterns.model.alphabet == (-1, 1)
+        n, m, alphabet, p = patterns.n, patterns.m, self.x.alphabet, chances(patterns.model)
+        self.uniform, self.log_prior = p is None, log_prior(patterns.model).astype(f32)
+        self.binary = patterns.model.alphabet == (-1, 1) and self.uniform
         self.plain = patterns.spins and patterns.model.constraint == "half-space"
-        # The noise makes each attempt a new one, and breaks the symmetry W → −W of the symmetric constraint.
-        centre = patterns.model.mean_weight if patterns.model.mean_weight is not None else alphabet.mean()
-        means = padded(n, centre + 0.2 * alphabet.std() * (rng.random(n, f32) - 0.5))
-        scalars = np.array([n * float(alphabet.var()), 0.0, 0.0])
-        scratch, moments = np.zeros((5, n), f32), np.stack([padded(n)] * 2)
-        self.state = State(np.zeros((2, n), f32), means, padded(m), padded(m), scalars, scratch, moments)
-        self.cavity = self.state.fields[0] if self.binary else self.state.fields
-        self._trial, self._modes = padded(n), np.zeros((2, n), f32)
+        mean = alphabet.mean() if p is None else p @ alphabet
+        variance = alphabet.var() if p is None else p @ (alphabet - mean) ** 2
+        # The noise makes each attempt a new one, and breaks the symmetry W → −W of an even constraint.
+        centre = patterns.model.mean_weight if patterns.model.mean_weight is not None else mean
+        means = padded(n, centre + 0.2 * np.sqrt(variance) * (rng.random(n, f32) - 0.5))
+        scalars, fields = np.array([n * float(variance), 0.0, 0.0]), np.zeros((2 if p is None else 3, n), f32)
+        fields[2:] = 1
+        scratch, moments = np.zeros((6, n), f32), np.stack([padded(n)] * 2)
+        self.state = State(fields, self.log_prior.copy(), means, padded(m), padded(m), scalars, scratch, moments)
+        self.cavity = fields[0] if self.binary else fields
+        self._trial, self._modes = padded(n), np.zeros((3, n), f32)
 
     @property
     def means(self) -> Array:
@@ -229,12 +283,33 @@ class Amp:
     def bias(self) -> float:
         return float(self.state.scalars[B])
 
+    @property
+    def mean_square(self) -> float:
+        return float(np.mean(self.means**2 + self.variances))
+
+    def cavity_fields(self) -> tuple[Array, float]:
+        """The mean ω of each pattern's field x·W + σB, were that pattern left out, and the deviation of them all."""
+        s, m = self.state, self.patterns.m
+        project(self.x, s.means, self.bias, s.omega)
+        return s.omega[:m] - s.scalars[V] * s.g[:m], math.sqrt(s.scalars[V])
+
     def sweep(self, prior: Array, damping: float) -> float:
+        if not self.uniform:
+            self.state.log_prior[:] = (1 + prior[2, 0]) * self.log_prior
         return _sweep(self.x, self.state, prior.reshape(-1, self.patterns.n), damping)
 
     def entropy(self) -> float:
-        """Bethe's entropy per weight, of the solutions as the last sweep's prior weighs them."""
+        """Bethe's entropy per weight plus ⟨ln p⟩, of the solutions as the last sweep's external fields weigh them."""
         return _entropy(self.x, self.state) / self.patterns.n
+
+    def mean_log_prior(self) -> float:
+        """⟨ln p⟩ per weight."""
+        if self.uniform:
+            return 0.0
+        (h, a), values = self.state.scratch[3:5].astype(float), self.x.alphabet[:, None]
+        exponents = values * (h - values * a / 2) + self.state.log_prior[:, None]
+        marginals = np.exp(exponents - np.logaddexp.reduce(exponents))
+        return float(self.log_prior @ marginals.mean(axis=1))
 
     def free_entropy(self, prior: Array) -> float:
         if self.binary:
@@ -245,7 +320,8 @@ class Amp:
     def decide(self, field: Array) -> Array:
         if self.binary:
             return np.copysign(ONE, field)
-        _mode(self.x.alphabet, field[0], field[1], *self._modes)
+        log_p = self.log_prior if self.uniform else field[2, 0] * self.log_prior
+        _mode(self.x.alphabet, log_p, field[0], field[1], *self._modes)
         return np.array(self.patterns.model.alphabet)[np.searchsorted(self.x.alphabet, self._modes[0])]
 
     def errors(self, weights: Array) -> int:
@@ -256,4 +332,6 @@ class Amp:
         self._trial[: len(weights)] = weights
         project(self.x, self._trial, 0.0, self.state.omega)
         sums = self.state.omega[: self.patterns.m]
+        if len(self.x.intervals) > 1:
+            return int(np.count_nonzero(allowed.violated(self.x.intervals, sums)))
         return int(np.count_nonzero((sums < self.x.low) | (sums > self.x.high)))

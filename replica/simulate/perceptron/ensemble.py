@@ -12,6 +12,7 @@ from replica.simulate.limits import draw_checked, factor_count
 from replica.simulate.perceptron import bits, patterns
 from replica.simulate.perceptron.instance import blocks, gauge, projections
 from replica.simulate.perceptron.patterns import Patterns
+from replica.simulate.perceptron.prior import chances, draw_weights
 from replica.simulate.problem import Array, Seed
 
 
@@ -22,10 +23,6 @@ class RandomPatterns:
     model: Perceptron
 
     default_algorithm = Patterns.default_algorithms[0]
-
-    def __post_init__(self) -> None:
-        if self.model.teacher and self.model.constraint == "symmetric":
-            raise InputError("teacher", "the symmetric constraint ignores the labels, so a teacher teaches nothing")
 
     def refusal(self, algorithm: str) -> str | None:
         return patterns.refusal(self.model, algorithm)
@@ -47,6 +44,8 @@ class RandomPatterns:
                 inputs[tied] = self._inputs(len(tied), n, rng)
                 fields[tied] = projections(inputs[tied], teacher, zero_one) - offset
             positive = fields > 0
+            if self.model.label_noise:
+                positive ^= rng.random(m) < self.model.label_noise
         else:
             positive = rng.random(m) < self.model.output_level
         labels = np.where(positive, 1, -1).astype(np.int8)
@@ -61,9 +60,16 @@ class RandomPatterns:
             inputs[block] = bits.pack(rng.random((block.stop - block.start, n)) < self.model.input_level)
         return inputs
 
+    def _teacher_weights(self, n: int, rng: np.random.Generator) -> Array:
+        if (law := self.model.teacher_weights) is not None:
+            return rng.standard_normal(n) if law == "spherical" else rng.choice(np.array(law), n)
+        if (p := chances(self.model)) is not None and p[np.array(self.model.alphabet) == 0].sum() ** n > 0.999:
+            raise InputError("prior", f"at N = {n} it gives almost only teachers whose weights are all 0")
+        return draw_weights(self.model, n, rng)
+
     def _teacher(self, n: int, rng: np.random.Generator) -> tuple[Array, float]:
-        """Weights that are not all 0, and the θN that gives their labels the output level."""
-        while not (teacher := rng.choice(np.array(self.model.alphabet), n)).any():
+        """Weights that are not all 0, and the θN that gives their labels, before any noise, the output level."""
+        while not (teacher := self._teacher_weights(n, rng)).any():
             pass
         if (level := self.model.input_level) is None:
             return teacher, 0.0

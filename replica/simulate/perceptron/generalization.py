@@ -31,7 +31,7 @@ def generalization_error(patterns: Instance, weights: Array) -> float:
 
 
 def typical_generalization_error(messages: Amp) -> float:
-    """That of a solution drawn uniformly, from BP's converged `messages`."""
+    """That of a solution drawn with the prior, from BP's converged `messages`."""
     means = messages.means
     square = means @ means + messages.variances.sum()
     return float(_disagreement(messages.patterns, means, square, messages.bias))

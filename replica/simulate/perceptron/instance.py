@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from replica.errors import InputError
-from replica.models.perceptron import Perceptron
+from replica.models.perceptron import MAX_LEVELS, Perceptron
 from replica.simulate.limits import numeric
-from replica.simulate.perceptron import bits
+from replica.simulate.perceptron import allowed, bits
 from replica.simulate.problem import Array
 
 BLOCK = 1 << 20  # entries that a temporary array may hold
@@ -24,8 +23,13 @@ def blocks(rows: int, width: int) -> list[slice]:
 
 def projections(inputs: Array, weights: Array, zero_one: bool) -> Array:
     """W·ξ for each packed row ξ of `inputs`, by counting, for each value, the high inputs whose weight has it."""
-    sums = np.zeros(len(inputs))
-    for value in np.unique(weights).tolist():
+    sums, values = np.zeros(len(inputs)), np.unique(weights).tolist()
+    if len(values) > MAX_LEVELS:  # a spherical teacher
+        for block in blocks(len(inputs), len(weights)):
+            signs = bits.unpack(inputs[block], len(weights))
+            sums[block] = np.einsum("mi,i->m", (signs + 1) // 2 if zero_one else signs, weights)
+        return sums
+    for value in values:
         chosen = weights == value
         mask, size = bits.pack(chosen), np.count_nonzero(chosen)
         for block in blocks(*inputs.shape):
@@ -88,8 +92,7 @@ class Instance:
     @property
     def spread(self) -> float:
         """The standard deviation of an input."""
-        level = self.model.input_level
-        return 1.0 if level is None else math.sqrt(level * (1 - level))
+        return allowed.spread(self.model)
 
     @property
     def fixed_offset(self) -> float | None:
@@ -99,40 +102,17 @@ class Instance:
         return None if self.model.mean_weight is None else self.model.input_level * self.model.mean_weight * self.n
 
     @cached_property
-    def bounds(self) -> tuple[float, float]:
-        """The closed interval that σ (W·ξ − θN) must lie in.
+    def smooth_intervals(self) -> Array:
+        return allowed.smooth_intervals(self.model, self.n)
 
-        At margin 0 a tie is an error: it has no sign, and weights that are all 0 would solve everything. The hair's
-        breadth that says so also keeps the rounding of a margin such as 0.1 from deciding a case of equality.
-        """
-        hair = 1e-9 * max(map(abs, self.model.alphabet))
-        edge = self.model.margin * math.sqrt(self.n) * self.spread
-        if self.model.constraint == "symmetric":
-            return -edge - hair, edge + hair
-        return (edge - hair if edge else hair), math.inf
-
-    @cached_property
+    @property
     def smooth_bounds(self) -> tuple[float, float]:
-        """`bounds` over `spread`, for methods that treat the sum as continuous.
+        """The outer ends of `smooth_intervals`, which say everything about a convex constraint."""
+        return float(self.smooth_intervals[0, 0]), float(self.smooth_intervals[-1, 1])
 
-        Where the sum lives on a lattice, each end moves to halfway between the last allowed point and the next.
-        """
-        low, high = self.bounds
-        if self.model.input_level is None:
-            first, *others = (Fraction(str(value)) for value in self.model.alphabet)
-            steps = [2 * first, *(value - first for value in others)]
-            scale = math.lcm(*(step.denominator for step in steps))
-            step = math.gcd(*(int(step * scale) for step in steps)) / scale
-            origin = float(self.n * first) % step
-            low = origin + step * (np.ceil((low - origin) / step) - 0.5)
-            high = origin + step * (np.floor((high - origin) / step) + 0.5)
-        else:
-            low += 1e-3 * np.diff(self.model.alphabet).min()  # so that single precision sees a tie as an error
-        return float(low) / self.spread, min(float(high) / self.spread, 1e15)
-
-    def offset_bounds(self) -> tuple[Array, Array]:
-        """For each pattern, the interval that W·ξ − θN must lie in."""
-        low, high = self.bounds
+    def offset_bounds(self, reach: float = math.inf) -> tuple[Array, Array]:
+        """The intervals that W·ξ − θN may lie in: a column for each pattern, and a row for each of its intervals."""
+        low, high = allowed.intervals(self.model, self.n, reach).T[:, :, None]
         return np.where(self.labels > 0, low, -high), np.where(self.labels > 0, high, -low)
 
     def _verdict(self, weights: ArrayLike) -> tuple[int, float]:
@@ -141,8 +121,10 @@ class Instance:
         if weights.shape != (self.n,) or not np.isin(weights, self.model.alphabet).all():
             raise InputError("weights", f"expected {self.n} values from the alphabet {self.model.alphabet}")
         sums = projections(gauge(self.rows, self.labels), weights, self.model.input_level is not None)
-        low, high = self.offset_bounds()
-        starts, stops = np.sort(sums - high), np.sort(sums - low)
+        if (period := allowed.period(self.model, self.n)) < math.inf:
+            sums -= period * np.rint((sums - (self.fixed_offset or 0.0)) / period)
+        low, high = self.offset_bounds(reach=2 * period)
+        starts, stops = np.sort(sums - high, axis=None), np.sort(sums - low, axis=None)
         if self.fixed_offset is None:
             ends = np.unique(np.concatenate([starts, stops]))
             ends = ends[np.isfinite(ends)]

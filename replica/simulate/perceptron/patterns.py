@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 from replica.errors import InputError
 from replica.models.perceptron import Part, Perceptron
 from replica.simulate.limits import numeric, of_kind
-from replica.simulate.perceptron import bits, schedules
+from replica.simulate.perceptron import allowed, bits, schedules
 from replica.simulate.perceptron.amp import Amp
 from replica.simulate.perceptron.generalization import generalization_error
 from replica.simulate.perceptron.instance import Instance, gauge
+from replica.simulate.perceptron.losses import loss_of
+from replica.simulate.perceptron.prior import chances, draw_weights
 from replica.simulate.perceptron.walkers import level_walker, spin_walker
 from replica.simulate.problem import Array, Row, Schedule
 
@@ -24,8 +26,10 @@ def refusal(model: Perceptron, algorithm: str) -> str | None:
         lack = "±1 weights"
     elif model.input_level is not None:
         lack = "±1 inputs"
-    elif model.constraint == "symmetric" and algorithm != "rsa":
+    elif model.constraint != "half-space" and algorithm != "rsa":
         lack = "the half-space constraint"
+    elif chances(model) is not None and algorithm != "rsa":
+        lack = "a uniform prior"
     else:
         return None
     return f"{algorithm} needs {lack}; bp, rbp, sa and exact take every model"
@@ -36,15 +40,22 @@ def checked_model(given: Perceptron | None) -> Perceptron:
     model = Perceptron() if given is None else of_kind("model", given, Perceptron)
     if model.spherical:
         raise InputError("weights", "the simulator needs discrete weights, not spherical ones")
-    for name in ("weights", "teacher"):
+    for name in ("weights", "teacher", "teacher_weights"):
         if isinstance(getattr(model, name), Part):
             raise InputError(name, "the simulator does not take a prior or a teacher of your own")
     if not isinstance(model.constraint, str):
-        raise InputError("constraint", "the simulator knows the half-space and the symmetric constraint")
+        raise InputError("constraint", "the simulator does not take a constraint or a loss of your own")
     if min(np.diff(model.alphabet)) < 1e-3 * max(1e-3, *map(abs, model.alphabet)):
         raise InputError("weights", "the simulator needs levels at least 1e-6, and 1e-3 of the largest, apart")
     if abs(model.margin) > 1e9:
         raise InputError("margin", "the simulator needs a margin between -1e9 and 1e9")
+    least = 1e-3 * max(map(abs, model.alphabet)) / allowed.spread(model)
+    if model.constraint == "square-wave" and model.margin < least:
+        raise InputError("margin", f"the simulator needs at least {least:.3g} for a square wave")
+    if model.constraint == "outside" and model.input_level is not None and model.mean_weight is None:
+        raise InputError(
+            "constraint", "with a free threshold, any weights satisfy outside: the threshold can be far off"
+        )
     return model
 
 
@@ -61,7 +72,7 @@ class Patterns(Instance):
         An input of 0 stands for −1, unless the model has an input level, and so a threshold.
         """
         model = checked_model(model)
-        for name in ("teacher", "output_level"):
+        for name in ("label_noise", "teacher_weights", "teacher", "output_level"):
             if name in model.changes():
                 raise InputError(name, "says how to draw labels, and these patterns have their own")
         high = _flags("inputs", inputs)
@@ -89,9 +100,9 @@ class Patterns(Instance):
     def messages(self, rng: np.random.Generator) -> Amp:
         return Amp(self, rng)
 
-    def walker(self, rng: np.random.Generator, loss: str | None = None) -> Any:
-        weights = rng.choice(np.array(self.model.alphabet), self.n)
-        return spin_walker(self, weights, loss) if self.spins else level_walker(self, weights, loss, rng)
+    def walker(self, rng: np.random.Generator, loss: str | None = None, sharpness: float | None = None) -> Any:
+        weights, cost = draw_weights(self.model, self.n, rng), loss_of(self, loss, sharpness)
+        return spin_walker(self, weights, cost) if self.spins else level_walker(self, weights, cost, rng)
 
 
 def _flags(name: str, values: ArrayLike) -> Array:

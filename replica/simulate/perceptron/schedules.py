@@ -40,7 +40,7 @@ def _scoping(steps: int) -> Array:
 
 
 def _annealing(steps: int, loss: str | None) -> Array:
-    if loss in ("linear", "errors"):
+    if loss in ("linear", "errors", "quadratic"):
         return _line(steps, 0.7, 3, 6)
     return _line(steps, _blend(steps, (100, 4), (3000, 2.5)), _blend(steps, (100, 12), (3000, 7)), 30)
 

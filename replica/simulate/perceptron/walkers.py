@@ -1,9 +1,4 @@
-"""Configurations of a perceptron for the Metropolis sweep, with the energy Σ_μ loss(v_μ).
-
-v is how far the stability lies outside its bounds, and negative within them. The losses are
-
-    errors: 1 if v > 0        linear: max(v, 0), in units of one flip        cross-entropy: ln(1 + exp(2λv))
-"""
+"""Configurations of a perceptron for the Metropolis sweep, which weighs them by Π_i p(W_i) exp(−β Σ_μ loss_μ)."""
 
 import math
 from typing import NamedTuple
@@ -12,38 +7,25 @@ import numpy as np
 
 from replica.numerics.jit import inner, jit
 from replica.simulate.metropolis import accept, implements, propose
-from replica.simulate.perceptron.amp import Geometry, geometry, project
+from replica.simulate.perceptron.allowed import violated
+from replica.simulate.perceptron.amp import Geometry, geometry, nearest, project
 from replica.simulate.perceptron.bits import add_row, dot, padded, total
 from replica.simulate.perceptron.instance import Instance
-from replica.simulate.problem import LOSSES, Array
-from replica.simulate.special import HALF, ONE, ZERO, f32, inlined, softplus
-
-SHARPNESS = 3.0  # λ
-ERRORS, LINEAR = LOSSES.index("errors"), LOSSES.index("linear")
-
-
-class Loss(NamedTuple):
-    kind: int
-    low: np.float32
-    high: np.float32
-    slope: np.float32
-
-
-def _loss_of(patterns: Instance, loss: str | None) -> Loss:
-    kind, alphabet = LOSSES.index(loss or LOSSES[0]), patterns.model.alphabet
-    step = (alphabet[-1] - alphabet[0]) / (len(alphabet) - 1)
-    slope = 1 / step if kind == LINEAR else 4 * SHARPNESS / (step * math.sqrt(patterns.n))
-    return Loss(kind, *map(f32, (*patterns.smooth_bounds, slope)))
+from replica.simulate.perceptron.losses import CROSS_ENTROPY, Loss, cost, cross_entropy, power
+from replica.simulate.perceptron.prior import log_prior
+from replica.simulate.problem import Array
+from replica.simulate.special import HALF, ZERO, f32, inlined
 
 
 @inlined
-def _cost(loss: Loss, field: np.float32) -> np.float32:
-    excess = loss.slope * max(loss.low - field, field - loss.high)
-    if loss.kind == ERRORS:
-        return ONE if excess > ZERO else ZERO
-    if loss.kind == LINEAR:
-        return excess + HALF if excess > ZERO else ZERO
-    return softplus(excess)
+def _shortfall(low: np.float32, high: np.float32, field: np.float32) -> np.float32:
+    return max(low - field, field - high)
+
+
+@inlined
+def _shortfall_from_all(x: Geometry, field: np.float32) -> np.float32:
+    k = nearest(x, field)
+    return _shortfall(x.intervals[k, 0], x.intervals[k, 1], field)
 
 
 @inlined
@@ -68,13 +50,16 @@ class SpinWalker(NamedTuple):
     m: int
     low: np.float32
     high: np.float32
+    wrong_table: Array  # 1 at each place that is an error; empty if those are just the places beyond low and high
+    tilt: np.float32  # ln p(1) − ln p(−1)
 
 
 @jit
-def _tabulate(loss: Loss, n: int) -> tuple[Array, Array]:
+def _tabulate(loss: Loss, x: Geometry) -> tuple[Array, Array]:
+    n = len(x.columns)
     costs = np.empty(n + 3, f32)
     for place in range(n + 3):
-        costs[place] = _cost(loss, f32(2 * (place - 1) - n))
+        costs[place] = cost(loss, _shortfall_from_all(x, f32(2 * (place - 1) - n)))
     return HALF * (costs[2:] + costs[:-2]) - costs[1:-1], HALF * (costs[2:] - costs[:-2])
 
 
@@ -85,25 +70,32 @@ def _look_up(walker: SpinWalker) -> int:
         walker.odd[mu] = walker.odd_table[place]
         walker.even[mu] = walker.even_table[place]
     walker.even_total[0] = total(walker.even)
-    return _outside(walker.places, walker.m, walker.low, walker.high)
+    if not len(walker.wrong_table):
+        return _outside(walker.places, walker.m, walker.low, walker.high)
+    errors = 0
+    for mu in range(walker.m):
+        errors += walker.wrong_table[np.uint32(walker.places[mu])]
+    return errors
 
 
-def spin_walker(patterns: Instance, weights: Array, loss: str | None) -> SpinWalker:
-    n, m, cost = patterns.n, patterns.m, _loss_of(patterns, loss)
+def spin_walker(patterns: Instance, weights: Array, loss: Loss) -> SpinWalker:
+    n, m, x = patterns.n, patterns.m, geometry(patterns)
     places = padded(m)
-    project(geometry(patterns), padded(n, weights / 2), 0.0, places)
+    project(x, padded(n, weights / 2), 0.0, places)
     places += n / 2
-    even, odd = _tabulate(cost, n)
-    low, high = (cost.low + n) / 2, (cost.high + n) / 2
+    even, odd = _tabulate(loss, x)
+    wrong = violated(x.intervals, np.arange(-n, n + 1, 2)) if len(x.intervals) > 1 else np.empty(0, bool)
+    bounds, tilt = ((x.low + n) / 2, (x.high + n) / 2), f32(np.diff(log_prior(patterns.model))[0])
     sums = padded(m), padded(m), padded(1)
-    walker = SpinWalker(weights.astype(f32), patterns.columns, places, even, odd, *sums, m, low, high)
+    walker = SpinWalker(weights.astype(f32), patterns.columns, places, even, odd, *sums, m, *bounds, wrong, tilt)
     _look_up(walker)
     return walker
 
 
 @implements(propose, SpinWalker)
-def _propose_flip(walker: SpinWalker, i: int) -> float:
-    return walker.even_total[0] - walker.weights[i] * dot(walker.columns, i, walker.odd)
+def _propose_flip(walker: SpinWalker, i: int, temperature: float) -> float:
+    change = walker.even_total[0] - walker.weights[i] * dot(walker.columns, i, walker.odd)
+    return change + f32(temperature) * walker.tilt * walker.weights[i]
 
 
 @implements(accept, SpinWalker)
@@ -118,6 +110,7 @@ class LevelWalker(NamedTuple):
 
     weights: Array
     alphabet: Array
+    log_prior: Array
     levels: Array
     x: Geometry
     loss: Loss
@@ -133,14 +126,15 @@ ENERGY, TRIAL_ENERGY, BIAS, TRIAL_BIAS = range(4)  # the places in `reals`
 RANDOM, TRIAL_LEVEL, MOVES = range(3)  # and in `integers`
 
 
-def level_walker(patterns: Instance, weights: Array, loss: str | None, rng: np.random.Generator) -> LevelWalker:
+def level_walker(patterns: Instance, weights: Array, loss: Loss, rng: np.random.Generator) -> LevelWalker:
     alphabet, n, m = np.array(patterns.model.alphabet), patterns.n, patterns.m
     walker = LevelWalker(
         weights,
         alphabet,
+        log_prior(patterns.model),
         levels=np.searchsorted(alphabet, weights),
         x=geometry(patterns),
-        loss=_loss_of(patterns, loss),
+        loss=loss,
         fields=padded(m),
         trial=padded(m),
         costs=padded(m),
@@ -154,8 +148,18 @@ def level_walker(patterns: Instance, weights: Array, loss: str | None, rng: np.r
 
 @inner(_nrt=False)
 def _energy(walker: LevelWalker, fields: Array) -> float:
-    for mu in range(len(walker.x.rows)):
-        walker.costs[mu] = _cost(walker.loss, fields[mu])
+    x = walker.x
+    if len(x.intervals) > 1:
+        for mu in range(len(x.rows)):
+            walker.costs[mu] = _shortfall_from_all(x, fields[mu])
+        for mu in range(len(x.rows)):
+            walker.costs[mu] = cost(walker.loss, walker.costs[mu])
+    elif walker.loss.kind == CROSS_ENTROPY:  # a vectorised loop would compute both sides of this branch
+        for mu in range(len(x.rows)):
+            walker.costs[mu] = cross_entropy(walker.loss, _shortfall(x.low, x.high, fields[mu]))
+    else:
+        for mu in range(len(x.rows)):
+            walker.costs[mu] = power(walker.loss, _shortfall(x.low, x.high, fields[mu]))
     return float(total(walker.costs))
 
 
@@ -171,7 +175,7 @@ def _renew(walker: LevelWalker) -> None:
 
 
 @implements(propose, LevelWalker)
-def _propose_step(walker: LevelWalker, i: int) -> float:
+def _propose_step(walker: LevelWalker, i: int, temperature: float) -> float:
     x, level = walker.x, walker.levels[i]
     walker.integers[RANDOM] = walker.integers[RANDOM] * 6364136223846793005 + 1442695040888963407  # Knuth's MMIX
     kind, size = (walker.integers[RANDOM] >> 58) & 63, (walker.integers[RANDOM] >> 42) & 0xFFFF
@@ -189,7 +193,8 @@ def _propose_step(walker: LevelWalker, i: int) -> float:
     add_row(x.columns, i, walker.trial, x.scale * step)
     walker.integers[TRIAL_LEVEL], walker.reals[TRIAL_BIAS] = level, walker.reals[BIAS] + bias
     walker.reals[TRIAL_ENERGY] = _energy(walker, walker.trial)
-    return walker.reals[TRIAL_ENERGY] - walker.reals[ENERGY]
+    gain = walker.log_prior[level] - walker.log_prior[walker.levels[i]]
+    return walker.reals[TRIAL_ENERGY] - walker.reals[ENERGY] - temperature * gain
 
 
 @implements(accept, LevelWalker)
@@ -202,4 +207,9 @@ def _accept_step(walker: LevelWalker, i: int) -> int:
     walker.integers[MOVES] += 1
     if walker.integers[MOVES] % 1024 == 0:
         _renew(walker)
-    return _outside(walker.fields, len(walker.x.rows), walker.x.low, walker.x.high)
+    if len(walker.x.intervals) == 1:
+        return _outside(walker.fields, len(walker.x.rows), walker.x.low, walker.x.high)
+    errors = 0
+    for mu in range(len(walker.x.rows)):
+        errors += int(_shortfall_from_all(walker.x, walker.fields[mu]) > ZERO)
+    return errors

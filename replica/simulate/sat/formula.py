@@ -103,7 +103,13 @@ class Formula:
     def messages(self, rng: np.random.Generator) -> ClauseMessages:
         return ClauseMessages(self.graph, rng)
 
-    def walker(self, rng: np.random.Generator, loss: str | None = None) -> walker.ClauseWalker:
+    def walker(
+        self, rng: np.random.Generator, loss: str | None = None, sharpness: float | None = None
+    ) -> walker.ClauseWalker:
+        if sharpness is not None:
+            raise InputError(
+                "sharpness", "a formula has no cross-entropy: its energy is its number of violated clauses"
+            )
         return walker.start(self.graph, rng)
 
 

@@ -43,7 +43,7 @@ def start(graph: Graph, rng: np.random.Generator) -> ClauseWalker:
 
 
 @implements(propose, ClauseWalker)
-def _propose(walker: ClauseWalker, i: int) -> float:
+def _propose(walker: ClauseWalker, i: int, temperature: float) -> float:
     return walker.cost[i]
 
 

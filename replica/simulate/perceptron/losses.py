@@ -1,0 +1,48 @@
+"""The losses of `replica.models.shortfall`, compiled, for a field that falls short of its interval by so much.
+
+The cross-entropy is the theory's. The linear and the quadratic loss count the shortfall in steps of one weight, from
+half a step inside the interval's end, which for ±1 weights is the last sum allowed. That only rescales β.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from replica.models.shortfall import LOSSES, SHARPNESS
+from replica.simulate.perceptron.instance import Instance
+from replica.simulate.special import HALF, ONE, ZERO, f32, inlined, softplus
+
+KINDS = tuple(LOSSES)
+ERRORS, LINEAR, QUADRATIC, CROSS_ENTROPY = map(KINDS.index, ("errors", "linear", "quadratic", "cross-entropy"))
+
+
+class Loss(NamedTuple):
+    kind: int
+    slope: np.float32
+
+
+def loss_of(patterns: Instance, loss: str | None, sharpness: float | None) -> Loss:
+    """By default the cross-entropy. Where the model says nothing of it, λ is scaled to the steps of the alphabet."""
+    model = patterns.model
+    kind, step = KINDS.index(loss or "cross-entropy"), np.ptp(model.alphabet) / (len(model.alphabet) - 1)
+    sharpness = sharpness or model.sharpness or SHARPNESS * (1 if model.loss == "cross-entropy" else 2 / step)
+    return Loss(kind, f32(2 * sharpness / math.sqrt(patterns.n) if kind == CROSS_ENTROPY else 1 / step))
+
+
+@inlined
+def cross_entropy(loss: Loss, shortfall: np.float32) -> np.float32:
+    return softplus(loss.slope * shortfall)
+
+
+@inlined
+def power(loss: Loss, shortfall: np.float32) -> np.float32:
+    """The other losses, which cost nothing within the interval."""
+    steps = loss.slope * shortfall + HALF
+    price = ONE if loss.kind == ERRORS else steps if loss.kind == LINEAR else HALF * steps * steps
+    return price if shortfall > ZERO else ZERO
+
+
+@inlined
+def cost(loss: Loss, shortfall: np.float32) -> np.float32:
+    return cross_entropy(loss, shortfall) if loss.kind == CROSS_ENTROPY else power(loss, shortfall)
