@@ -19,7 +19,13 @@ lazy from replica.plot.theory import (
     plot_threshold,
     plot_weight_law,
 )
-lazy from replica.simulate.comparisons import compare_entropy, compare_local_entropy, compare_threshold
+lazy from replica.simulate.comparisons import (
+    compare_entropy,
+    compare_local_energy,
+    compare_local_entropy,
+    compare_stabilities,
+    compare_threshold,
+)
 lazy from replica.simulate.deep.checkpoint import load_network
 lazy from replica.simulate.deep.data import Examples, read_examples
 lazy from replica.simulate.deep.network import Network
@@ -65,7 +71,9 @@ __all__ = [
     "Training",
     "bp_profile",
     "compare_entropy",
+    "compare_local_energy",
     "compare_local_entropy",
+    "compare_stabilities",
     "compare_threshold",
     "coupled",
     "entropy",

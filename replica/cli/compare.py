@@ -24,7 +24,7 @@ lazy from replica.simulate import comparisons
 
 @click.group()
 def compare() -> None:
-    """Simulations beside the theory: entropy, local-entropy or threshold.
+    """Simulations beside the theory: entropy, local-entropy, stabilities, local-energy or threshold.
 
     \b
     Example:
@@ -84,6 +84,54 @@ def local_entropy(**settings: Any) -> int:
       replica compare local-entropy --algorithm rbp,sa --alpha 0.6 --plot profile.png
     """
     return _compare("local_entropy", **settings)
+
+
+radius_option = click.option(
+    "--radius", type=float, help="Add the theory for a dense region's centre, and the solutions this far from it."
+)
+
+
+@compare.command(epilog=ALGORITHMS)
+@algorithms_option
+@grid_options("1001", 10)
+@click.option("--bins", type=Grid(), help="The edges of the bins, e.g. 0:3:13.  [default: all but the tails]")
+@radius_option
+@solver_options
+@variant_options
+@model_options
+@run_options
+def stabilities(**settings: Any) -> int:
+    """The histogram of the stabilities in the solutions that algorithms find; with bp, in a typical solution.
+
+    Beside it is the theory's density for typical solutions, averaged over each bin. Errors are standard errors of the
+    mean.
+
+    \b
+    Example:
+      replica compare stabilities --algorithm bp,rbp,sa --alpha 0.5 --plot stabilities.png
+    """
+    return _compare("stabilities", **settings)
+
+
+@compare.command("local-energy", epilog=ALGORITHMS)
+@algorithms_option
+@grid_options("1001", 10)
+@click.option("--distance", type=Grid(), help="d = Σ (W − W')²/4N that the flips make.  [default: ten, up to Q/4]")
+@radius_option
+@solver_options
+@variant_options
+@model_options
+@run_options
+def local_energy(**settings: Any) -> int:
+    """The share of errors after random sign flips of the solutions that algorithms find; with bp, of a typical one.
+
+    Beside it is the theory for typical solutions. Errors are standard errors of the mean.
+
+    \b
+    Example:
+      replica compare local-energy --algorithm bp,rbp,sa --alpha 0.5 --radius 0.02 --plot flatness.png
+    """
+    return _compare("local_energy", **settings)
 
 
 @compare.command(epilog=ALGORITHMS)

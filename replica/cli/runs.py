@@ -83,7 +83,7 @@ run_options = options(
 
 def take_perceptrons(settings: dict[str, Any]) -> list[Perceptron]:
     """`take_models`, but the loss and its sharpness stay in `settings`: here they are options of an algorithm."""
-    kept = {name: settings.pop(name) for name in ("loss", "sharpness") if name in settings}
+    kept: dict[str, Any] = {name: settings.pop(name) for name in ("loss", "sharpness") if name in settings}
     models = take_models(settings)
     settings |= kept
     return models

@@ -106,6 +106,48 @@ def plot_local_entropy_comparison(table: pd.DataFrame, ax: Axes | None = None) -
     return _legend(ax, table, "alpha", "n", place="lower right")
 
 
+def _predicted(table: pd.DataFrame, along: str) -> Iterator[tuple[pd.DataFrame, pd.Series, dict[str, Any]]]:
+    """For each of the theory's curves for an observable: its rows in order, its values and its style."""
+    radius = table["radius"].iloc[0] if "radius" in table else 0
+    curves = {
+        "theory": ("-", "typical solutions"),
+        "dense": ("--", f"solutions at {radius:g} from a dense centre"),
+        "centre": (":", "that centre"),
+    }
+    for index, (_, rows) in enumerate(table.groupby("alpha")):
+        points = rows[rows["n"] == rows["n"].max()].drop_duplicates(along).sort_values(along)
+        for column, (dashes, name) in curves.items():
+            if column in points and points[column].notna().any():
+                style = {"color": "k", "linestyle": dashes, "linewidth": 1, "label": None if index else name}
+                yield points, points[column].astype(float), style
+
+
+def plot_stabilities_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """From `compare_stabilities`. The theory's steps are its averages over the bins."""
+    ax = axes(ax)
+    for rows, values, style in _predicted(table, "bin_low"):
+        ax.stairs(values, [*rows["bin_low"], rows["bin_high"].iloc[-1]], baseline=None, **style)
+    for label, style, rows in _series(table, "algorithm", "alpha", "n"):
+        middles = (rows["bin_low"] + rows["bin_high"]) / 2
+        ax.errorbar(middles, rows["density"], rows["density_error"], ls="", label=label, **style)
+    ax.set(xlabel=caption("stability"), ylabel="density")
+    ax.set_ylim(bottom=0)
+    return _legend(ax, table, "alpha", "n")
+
+
+def plot_local_energy_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """From `compare_local_energy`."""
+    ax = axes(ax)
+    for rows, values, style in _predicted(table, "distance"):
+        ax.plot(rows["distance"], values, marker="_" * (len(rows) == 1), **style)
+    for label, style, rows in _series(table, "algorithm", "alpha", "n"):
+        ax.errorbar(rows["distance"], rows["errors"], rows["errors_error"], ls="", label=label, **style)
+    ax.set(xlabel="distance d from the solution", ylabel=caption("errors"))
+    ax.set_xlim(left=0)
+    ax.set_ylim(bottom=0)
+    return _legend(ax, table, "alpha", "n")
+
+
 def plot_threshold_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """From `compare_threshold`. The bar across each curve at one half is the interval of its threshold."""
     ax = axes(ax)

@@ -14,16 +14,20 @@ import pandas as pd
 
 from replica.errors import InputError, number
 from replica.models.perceptron import Perceptron
+from replica.simulate import bins as binning
 from replica.simulate.experiments import Numbers, Resume, Task, perform, plan, settings
 from replica.simulate.limits import factor_count, listed
+from replica.simulate.observables import LocalEnergy, Stabilities
 from replica.simulate.perceptron.ensemble import RandomPatterns
 from replica.simulate.perceptron.patterns import checked_model
+from replica.simulate.perceptron.prior import mean_square
 from replica.simulate.problem import Ensemble, Row, Seed
 from replica.simulate.profiles import bp_profile, unit
 from replica.simulate.solving import Result
 from replica.simulate.statistics import binomial_interval, crossing, mean_and_error
 from replica.stopping import Abandoned, hearing_signals
 from replica.theory import api
+from replica.theory.status import FAILED, OK
 
 Algorithms = str | Sequence[str] | None
 EXACT_BY_DEFAULT = 2**25  # configurations
@@ -38,6 +42,11 @@ def _groups(rows: list[Row], *columns: str) -> Iterator[tuple[Row, list[Row]]]:
 
 def _table(tasks: list[Task], summary: list[Row], seed: int) -> pd.DataFrame:
     return pd.DataFrame([settings(tasks[0].ensemble) | row | {"seed": seed} for row in summary])
+
+
+def _counted(model: Perceptron) -> Perceptron:
+    """The model whose solutions the simulator seeks and counts. A loss only guides the annealing towards them."""
+    return replace(model, loss=None, sharpness=None)
 
 
 def _loads(tasks: list[Task]) -> list[float]:
@@ -73,7 +82,7 @@ def compare_entropy(
     if any(task.algorithm not in ("exact", "bp") for task in tasks):
         raise InputError("algorithm", "only exact and bp count solutions")
     loads = _loads(tasks)
-    theory = dict(zip(loads, api.entropy(model, alpha=loads).to_dict("records"), strict=True))
+    theory = dict(zip(loads, api.entropy(_counted(model), alpha=loads).to_dict("records"), strict=True))
     rows, summary = perform(tasks, rng, jobs, scheduler, resume), []
     for place, group in _groups(rows, "algorithm", "n", "alpha", "m"):
         predicted = theory[place["m"] / place["n"]]
@@ -129,7 +138,7 @@ def compare_local_entropy(
 
     They are `franz_parisi` (around a typical solution), `large_deviation` (around the best reference that there is)
     and `bound` (all configurations). Of the `solved` instances, the mean is over the `counted` ones, on which BP
-    converged at that distance. `options` are the effort, loss and replicas of `solve`.
+    converged at that distance. `options` are those of `solve`.
     """
     model = checked_model(model)
     tasks = plan(model, algorithm, n, alpha, samples, **options)
@@ -138,7 +147,7 @@ def compare_local_entropy(
 
     def curve(ensemble: Callable[..., pd.DataFrame], load: float) -> dict[float, Any]:
         try:
-            points = ensemble(model, alpha=load, distance=distances).to_dict("records")
+            points = ensemble(_counted(model), alpha=load, distance=distances).to_dict("records")
         except InputError:  # the measurement is still worth having
             points = [{"status": "unsupported"}] * len(distances)
         return dict(zip(distances, points, strict=True))
@@ -155,10 +164,116 @@ def compare_local_entropy(
     return _table(tasks, summary, rows[0]["seed"])
 
 
+def _predictions(
+    question: Callable[..., pd.DataFrame], column: str, radius: float | None, **where: Any
+) -> pd.DataFrame:
+    """The theory's `column` for typical solutions, and with a `radius` for a dense region and for its centre."""
+    typical = question(**where).reindex(columns=[column, "status"]).set_axis(["theory", "theory_status"], axis=1)
+    if radius is None:
+        return typical
+    dense = question(**where, radius=number("radius", radius)).reindex(columns=[column, f"centre_{column}", "status"])
+    return typical.assign(radius=radius).join(dense.set_axis(["dense", "centre", "dense_status"], axis=1))
+
+
+def _worst(statuses: pd.Series) -> str:
+    return max(statuses, key=lambda status: (status == FAILED, status != OK))
+
+
+def _beside(rows: list[Row], measured: str, column: str, theory: dict[float, pd.DataFrame]) -> list[Row]:
+    """The mean of `measured`, as `column`, at each point. The tables of `theory` have the points for their index."""
+    along, summary = list(map(str, next(iter(theory.values())).index.names)), []
+    predicted: dict[float, Any] = {load: table.reset_index().to_dict("records") for load, table in theory.items()}
+    for place, runs in _groups(rows, "algorithm", "n", "alpha", "m"):
+        for (point, group), line in zip(_groups(runs, *along), predicted[place["m"] / place["n"]], strict=True):
+            counted, mean, error = mean_and_error([row[measured] for row in group])
+            found = {"samples": len(group), "counted": counted, column: mean, f"{column}_error": error}
+            summary.append(place | point | found | line)
+    return summary
+
+
+@hearing_signals(Abandoned)
+def compare_stabilities(
+    model: Perceptron | None = None,
+    *,
+    alpha: Numbers,
+    n: Numbers = 1001,
+    algorithm: Algorithms = None,
+    bins: Numbers | None = None,
+    radius: float | None = None,
+    samples: int = 10,
+    rng: Seed = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    resume: Resume = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The histogram of the stabilities in the solutions that each algorithm finds; for "bp", in a typical solution.
+
+    bins: their edges. By default they cover all but the tails.
+    radius: also give the theory for the solutions at this distance from the centre of a dense region, `dense`, and
+        for that `centre`.
+
+    `theory` is the density for typical solutions, averaged over the bin. The mean is over the `counted` instances:
+    those that were solved, or on which BP converged. `options` are those of `solve`.
+    """
+    model = checked_model(model)
+    tasks, edges = plan(model, algorithm, n, alpha, samples, **options), binning.edges(model, bins)
+    rule = binning.averaging_rule(model, edges)
+
+    def averages(load: float) -> pd.DataFrame:
+        table = _predictions(
+            api.stabilities, "density", radius, model=_counted(model), alpha=load, stability=rule.nodes
+        )
+        how: dict[Any, Any] = {name: _worst if str(name).endswith("status") else "first" for name in table}
+        for name in {"theory", "dense", "centre"}.intersection(table):
+            table[name], how[name] = table[name].astype(float) * rule.weights, lambda terms: terms.sum(skipna=False)
+        index = pd.MultiIndex.from_arrays([edges[:-1], edges[1:]], names=["bin_low", "bin_high"])
+        return table.groupby(rule.owners).agg(how).set_axis(index)
+
+    theory = {load: averages(load) for load in _loads(tasks)}
+    rows = perform([replace(task, measure=Stabilities(edges)) for task in tasks], rng, jobs, scheduler, resume)
+    return _table(tasks, _beside(rows, "density", "density", theory), rows[0]["seed"])
+
+
+@hearing_signals(Abandoned)
+def compare_local_energy(
+    model: Perceptron | None = None,
+    *,
+    alpha: Numbers,
+    n: Numbers = 1001,
+    algorithm: Algorithms = None,
+    distance: Numbers | None = None,
+    radius: float | None = None,
+    samples: int = 10,
+    rng: Seed = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    resume: Resume = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """The share of `errors` once random sign flips have moved each algorithm's solution by a `distance`.
+
+    For "bp" it is that of a typical solution. The other keywords and columns are those of `compare_stabilities`.
+    """
+    model = checked_model(model)
+    tasks, farthest = plan(model, algorithm, n, alpha, samples, **options), max(np.square(model.alphabet))
+    if distance is None:
+        distance = [float(f"{mean_square(model) * root**2:.3g}") for root in np.linspace(0.05, 0.5, 10)]
+    distances = listed("distance", [number("distance", value, 0, farthest) for value in listed("distance", distance)])
+    where, index = {"model": _counted(model), "distance": distances}, pd.Index(distances, name="distance")
+    theory = {
+        load: _predictions(api.local_energy, "errors", radius, alpha=load, **where).set_axis(index)
+        for load in _loads(tasks)
+    }
+    measure = LocalEnergy(tuple(distances))
+    rows = perform([replace(task, measure=measure) for task in tasks], rng, jobs, scheduler, resume)
+    return _table(tasks, _beside(rows, "local_energy", "errors", theory), rows[0]["seed"])
+
+
 def _threshold(name: str, model: Perceptron) -> float:
     """NaN where the theory has no such threshold for `model`."""
     try:
-        return float(api.threshold(name, model).iloc[0].get("alpha", math.nan))
+        return float(api.threshold(name, _counted(model)).iloc[0].get("alpha", math.nan))
     except InputError:
         return math.nan
 
@@ -180,8 +295,8 @@ def compare_threshold(
     """Each algorithm's success rate against α, and for each N the `threshold` at which it falls to one half.
 
     The intervals are at 95%. The threshold is NaN unless the rates at the two ends of `alpha` lie on either side of
-    one half. A perceptron also gets the theory's `dense`, `overlap_gap` and `capacity`. `options` are the effort,
-    loss and replicas of `solve`.
+    one half. A perceptron also gets the theory's `dense`, `overlap_gap` and `capacity`. `options` are those of
+    `solve`.
     """
     tasks = plan(model, algorithm, n, alpha, samples, **options)
     if len({task.ensemble for task in tasks}) > 1:

@@ -35,6 +35,7 @@ class Geometry(NamedTuple):
     labels: Array
     packed_labels: Array
     alphabet: Array
+    log_prior: Array
     scale: np.float32
     shift: np.float32
     low: np.float32  # the start of the first interval,
@@ -48,8 +49,7 @@ class Geometry(NamedTuple):
 
 
 class State(NamedTuple):
-    fields: Array  # the rows h and A, and with a prior a row of ones: the power of p
-    log_prior: Array  # ln p, times its power in the total field
+    fields: Array  # the rows h and A
     means: Array
     g: Array
     omega: Array
@@ -74,6 +74,7 @@ def geometry(patterns: Instance) -> Geometry:
         labels=padded(patterns.m, patterns.labels),
         packed_labels=pack(patterns.labels[None] > 0),
         alphabet=alphabet,
+        log_prior=log_prior(model).astype(f32),
         scale=f32(1 / math.sqrt(1 - shift**2)),
         shift=f32(shift),
         low=f32(low),
@@ -112,7 +113,7 @@ def cut(low: np.float32, high: np.float32, omega: np.float32, inverse: np.float3
 @inner(_nrt=False)
 def _cut_to_all(x: Geometry, omega: np.float32, inverse: np.float32) -> Window:
     """`cut` to all the intervals together. That can widen a Gaussian, so its narrowing may be negative."""
-    centre, span = int(nearest(x, omega)), int(min(TAIL * x.frequency / inverse, len(x.intervals))) + 1
+    centre, span = int(nearest(x, omega)), int(TAIL * x.frequency / inverse) + 1
     mean, narrowing, mass, exponent = ZERO, ZERO, ZERO, f32(1e30)
     for k in range(max(centre - span, 0), min(centre + span + 1, len(x.intervals))):
         if x.intervals[k, 0] < x.intervals[k, 1]:
@@ -141,8 +142,9 @@ def _update_patterns(x: Geometry, s: State) -> float:
             mean, narrowing, _, _ = _cut_to_all(x, omega[mu] - variance * g[mu], inverse)
             g[mu], omega[mu] = mean * inverse, narrowing
     stiffness, pull = total(omega) + f32(1e-12), dot(x.packed_labels, 0, g)
-    if x.slope > 0:  # one step of Newton's method for B: uphill, and at most a standard deviation long
-        step = f32(max(min((pull - s.scalars[MU] / x.slope) / (abs(stiffness) * inverse), 1.0), -1.0))
+    if x.slope > 0:  # one step of Newton's method for B: uphill, and at most a standard deviation or 1/8 period long
+        longest = 1.0 if len(x.intervals) == 1 else min(float(inverse / x.frequency) / 8, 1.0)
+        step = f32(max(min((pull - s.scalars[MU] / x.slope) / (abs(stiffness) * inverse), longest), -longest))
         s.scalars[B] += step / inverse
         for mu in range(len(x.rows)):
             g[mu] -= step * inverse * x.labels[mu] * omega[mu]
@@ -163,15 +165,16 @@ def _mode(alphabet: Array, log_p: Array, h: Array, a: Array, best: Array, top: A
 
 
 @inner
-def _moments(alphabet: Array, h: Array, a: Array, s: State) -> float:
+def _moments(x: Geometry, h: Array, a: Array, s: State) -> float:
     """Returns the total variance. Each weight's entropy + ⟨ln p⟩ is left as scratch[1] + ln scratch[2] + scratch[5]."""
     best, top, norm, best_log_p = s.scratch[0], s.scratch[1], s.scratch[2], s.scratch[5]
     first, second = s.moments[0], s.moments[1]
-    _mode(alphabet, s.log_prior, h, a, best, top, best_log_p)
+    alphabet, log_p = x.alphabet, x.log_prior
+    _mode(alphabet, log_p, h, a, best, top, best_log_p)
     for i in range(len(h)):
         norm[i] = first[i] = second[i] = ZERO
     for k in range(len(alphabet)):
-        value, own = alphabet[k], s.log_prior[k]
+        value, own = alphabet[k], log_p[k]
         for i in range(len(h)):
             step = value - best[i]  # moments about the mode lose nothing to cancellation
             p = decay(step * (HALF * a[i] * (value + best[i]) - h[i]) + (best_log_p[i] - own))
@@ -192,8 +195,8 @@ def _update_weights(x: Geometry, s: State, prior: Array, stiffness: float) -> fl
     n = len(h)
     for i in range(n):
         h[i] = s.fields[0, i] + prior[0, i]
-        a[i] = s.fields[1, i] + prior[1, i] if len(prior) > 1 else ZERO
-    variance = _moments(x.alphabet, h, a, s)
+        a[i] = s.fields[1, i] + prior[-1, i] if len(prior) > 1 else ZERO
+    variance = _moments(x, h, a, s)
     for _ in range(8 if 0 < x.slope < math.inf else 0):
         excess = total(means) - x.target - s.scalars[B] / x.slope
         if excess**2 < 0.01 * x.least_variance:
@@ -205,7 +208,7 @@ def _update_weights(x: Geometry, s: State, prior: Array, stiffness: float) -> fl
         for i in range(n):
             h[i] += step
             s.fields[0, i] += step
-        variance = _moments(x.alphabet, h, a, s)
+        variance = _moments(x, h, a, s)
     s.scalars[V] = max(variance, x.least_variance)
     change = np.int32(0)  # positive floats order as their bits do, and a maximum of integers is vectorised
     for i in range(n):
@@ -247,27 +250,21 @@ def _entropy(x: Geometry, s: State) -> float:
 
 
 class Amp:
-    """The messages. A field is h alone for ±1 weights, and the two rows h and A for any other alphabet.
-
-    With a prior it is the three rows h, A and the power of p, which is the same for every weight. So whatever
-    reinforces a field reinforces the prior with it.
-    """
+    """The messages. A field is h alone for ±1 weights with no prior, and otherwise the two rows h and A."""
 
     def __init__(self, patterns: Instance, rng: np.random.Generator) -> None:
         self.patterns, self.x = patterns, geometry(patterns)
         n, m, alphabet, p = patterns.n, patterns.m, self.x.alphabet, chances(patterns.model)
-        self.uniform, self.log_prior = p is None, log_prior(patterns.model).astype(f32)
-        self.binary = patterns.model.alphabet == (-1, 1) and self.uniform
+        self.binary = patterns.model.alphabet == (-1, 1) and p is None
         self.plain = patterns.spins and patterns.model.constraint == "half-space"
         mean = alphabet.mean() if p is None else p @ alphabet
         variance = alphabet.var() if p is None else p @ (alphabet - mean) ** 2
         # The noise makes each attempt a new one, and breaks the symmetry W → −W of an even constraint.
         centre = patterns.model.mean_weight if patterns.model.mean_weight is not None else mean
         means = padded(n, centre + 0.2 * np.sqrt(variance) * (rng.random(n, f32) - 0.5))
-        scalars, fields = np.array([n * float(variance), 0.0, 0.0]), np.zeros((2 if p is None else 3, n), f32)
-        fields[2:] = 1
+        scalars, fields = np.array([n * float(variance), 0.0, 0.0]), np.zeros((2, n), f32)
         scratch, moments = np.zeros((6, n), f32), np.stack([padded(n)] * 2)
-        self.state = State(fields, self.log_prior.copy(), means, padded(m), padded(m), scalars, scratch, moments)
+        self.state = State(fields, means, padded(m), padded(m), scalars, scratch, moments)
         self.cavity = fields[0] if self.binary else fields
         self._trial, self._modes = padded(n), np.zeros((3, n), f32)
 
@@ -294,8 +291,6 @@ class Amp:
         return s.omega[:m] - s.scalars[V] * s.g[:m], math.sqrt(s.scalars[V])
 
     def sweep(self, prior: Array, damping: float) -> float:
-        if not self.uniform:
-            self.state.log_prior[:] = (1 + prior[2, 0]) * self.log_prior
         return _sweep(self.x, self.state, prior.reshape(-1, self.patterns.n), damping)
 
     def entropy(self) -> float:
@@ -304,12 +299,12 @@ class Amp:
 
     def mean_log_prior(self) -> float:
         """⟨ln p⟩ per weight."""
-        if self.uniform:
+        if not self.x.log_prior.any():
             return 0.0
         (h, a), values = self.state.scratch[3:5].astype(float), self.x.alphabet[:, None]
-        exponents = values * (h - values * a / 2) + self.state.log_prior[:, None]
+        exponents = values * (h - values * a / 2) + self.x.log_prior[:, None]
         marginals = np.exp(exponents - np.logaddexp.reduce(exponents))
-        return float(self.log_prior @ marginals.mean(axis=1))
+        return float(self.x.log_prior @ marginals.mean(axis=1))
 
     def free_entropy(self, prior: Array) -> float:
         if self.binary:
@@ -320,8 +315,7 @@ class Amp:
     def decide(self, field: Array) -> Array:
         if self.binary:
             return np.copysign(ONE, field)
-        log_p = self.log_prior if self.uniform else field[2, 0] * self.log_prior
-        _mode(self.x.alphabet, log_p, field[0], field[1], *self._modes)
+        _mode(self.x.alphabet, self.x.log_prior, field[0], field[1], *self._modes)
         return np.array(self.patterns.model.alphabet)[np.searchsorted(self.x.alphabet, self._modes[0])]
 
     def errors(self, weights: Array) -> int:

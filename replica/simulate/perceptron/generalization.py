@@ -15,18 +15,14 @@ def _disagreement(patterns: Instance, means: Array, square: float, bias: float) 
     if square == 0:
         return math.nan
     norm = math.sqrt(teacher @ teacher)
-    a, b = bias / math.sqrt(square), _bias(patterns, teacher, patterns.teacher_threshold) / norm
+    a, b = bias / math.sqrt(square), patterns.bias(teacher, patterns.teacher_threshold) / norm
     overlap = float(means @ teacher)
     angle = math.atan2(math.sqrt(max(square * (teacher @ teacher) - overlap**2, 0)), overlap)
     return disagreement(angle, a, b)
 
 
-def _bias(patterns: Instance, weights: Array, threshold: float) -> float:
-    return ((patterns.model.input_level or 0.0) * weights.sum() - threshold * patterns.n) / patterns.spread
-
-
 def generalization_error(patterns: Instance, weights: Array) -> float:
-    bias = _bias(patterns, weights, patterns.threshold(weights))
+    bias = patterns.bias(weights, patterns.threshold(weights))
     return float(_disagreement(patterns, weights, float(weights @ weights), bias))
 
 

@@ -138,6 +138,10 @@ class Instance:
         """The number of patterns that `weights` get wrong, at the best threshold if that is free."""
         return self._verdict(weights)[0]
 
+    def bias(self, weights: Array, threshold: float) -> float:
+        """B, if (W·ξ − θN)/`spread` is written x·W + B, with centred and normalised inputs x."""
+        return float(((self.model.input_level or 0.0) * weights.sum() - threshold * self.n) / self.spread)
+
     def threshold(self, weights: ArrayLike) -> float:
         """The θ at which `errors` counts."""
         return self._verdict(weights)[1] / self.n

@@ -52,10 +52,8 @@ def checked_model(given: Perceptron | None) -> Perceptron:
     least = 1e-3 * max(map(abs, model.alphabet)) / allowed.spread(model)
     if model.constraint == "square-wave" and model.margin < least:
         raise InputError("margin", f"the simulator needs at least {least:.3g} for a square wave")
-    if model.constraint == "outside" and model.input_level is not None and model.mean_weight is None:
-        raise InputError(
-            "constraint", "with a free threshold, any weights satisfy outside: the threshold can be far off"
-        )
+    if model.constraint == "outside" and model.input_level is not None:
+        raise InputError("constraint", "outside needs ±1 inputs: with 0/1 inputs a large bias satisfies every pattern")
     return model
 
 

@@ -10,7 +10,8 @@ def chances(model: Perceptron) -> Array | None:
     """The probability of each value, or None if they are all equal, as NumPy's `average` and `choice` take it."""
     if model.prior is None or len(set(model.prior)) == 1:
         return None
-    relative = np.array(model.prior, float) / np.max(model.prior)
+    relative = np.array(model.prior, float)
+    relative /= relative.max()  # so that the sum cannot overflow
     return relative / relative.sum()
 
 

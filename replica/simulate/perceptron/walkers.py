@@ -146,7 +146,7 @@ def level_walker(patterns: Instance, weights: Array, loss: Loss, rng: np.random.
     return walker
 
 
-@inner(_nrt=False)
+@inner(_nrt=False, forceinline=True)
 def _energy(walker: LevelWalker, fields: Array) -> float:
     x = walker.x
     if len(x.intervals) > 1:
