@@ -131,7 +131,7 @@ def _cut_to_all(x: Geometry, omega: np.float32, inverse: np.float32) -> Window:
 def _update_patterns(x: Geometry, s: State) -> float:
     """New g and B. Returns A."""
     variance, g, omega = f32(s.scalars[V]), s.g, s.omega
-    inverse = ONE / np.sqrt(variance)
+    inverse, negative = ONE / np.sqrt(variance), ZERO
     project(x, s.means, s.scalars[B], omega)
     if len(x.intervals) == 1:  # a loop of its own, so that it is vectorised
         for mu in range(len(x.rows)):
@@ -141,10 +141,11 @@ def _update_patterns(x: Geometry, s: State) -> float:
         for mu in range(len(x.rows)):
             mean, narrowing, _, _ = _cut_to_all(x, omega[mu] - variance * g[mu], inverse)
             g[mu], omega[mu] = mean * inverse, narrowing
+            negative -= min(narrowing, ZERO)
     stiffness, pull = total(omega) + f32(1e-12), dot(x.packed_labels, 0, g)
-    if x.slope > 0:  # one step of Newton's method for B: uphill, and at most a standard deviation or 1/8 period long
-        longest = 1.0 if len(x.intervals) == 1 else min(float(inverse / x.frequency) / 8, 1.0)
-        step = f32(max(min((pull - s.scalars[MU] / x.slope) / (abs(stiffness) * inverse), longest), -longest))
+    if x.slope > 0:  # one step of Newton's method for B, at most a standard deviation long
+        curvature = stiffness + (negative + negative)  # Σ |VΓ|, as Γ of both signs would make the steps overshoot
+        step = f32(max(min((pull - s.scalars[MU] / x.slope) / (curvature * inverse), 1.0), -1.0))
         s.scalars[B] += step / inverse
         for mu in range(len(x.rows)):
             g[mu] -= step * inverse * x.labels[mu] * omega[mu]

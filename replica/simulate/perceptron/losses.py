@@ -31,18 +31,10 @@ def loss_of(patterns: Instance, loss: str | None, sharpness: float | None) -> Lo
 
 
 @inlined
-def cross_entropy(loss: Loss, shortfall: np.float32) -> np.float32:
-    return softplus(loss.slope * shortfall)
-
-
-@inlined
-def power(loss: Loss, shortfall: np.float32) -> np.float32:
-    """The other losses, which cost nothing within the interval."""
-    steps = loss.slope * shortfall + HALF
-    price = ONE if loss.kind == ERRORS else steps if loss.kind == LINEAR else HALF * steps * steps
-    return price if shortfall > ZERO else ZERO
-
-
-@inlined
-def cost(loss: Loss, shortfall: np.float32) -> np.float32:
-    return cross_entropy(loss, shortfall) if loss.kind == CROSS_ENTROPY else power(loss, shortfall)
+def cost(kind: int, excess: np.float32) -> np.float32:
+    """The loss of this `kind`, for the shortfall times `Loss.slope`."""
+    if kind == CROSS_ENTROPY:
+        return softplus(excess)
+    steps = excess + HALF
+    price = ONE if kind == ERRORS else steps if kind == LINEAR else HALF * steps * steps
+    return price if excess > ZERO else ZERO

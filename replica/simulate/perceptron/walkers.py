@@ -11,7 +11,7 @@ from replica.simulate.perceptron.allowed import violated
 from replica.simulate.perceptron.amp import Geometry, geometry, nearest, project
 from replica.simulate.perceptron.bits import add_row, dot, padded, total
 from replica.simulate.perceptron.instance import Instance
-from replica.simulate.perceptron.losses import CROSS_ENTROPY, Loss, cost, cross_entropy, power
+from replica.simulate.perceptron.losses import ERRORS, LINEAR, Loss, cost
 from replica.simulate.perceptron.prior import log_prior
 from replica.simulate.problem import Array
 from replica.simulate.special import HALF, ZERO, f32, inlined
@@ -59,7 +59,7 @@ def _tabulate(loss: Loss, x: Geometry) -> tuple[Array, Array]:
     n = len(x.columns)
     costs = np.empty(n + 3, f32)
     for place in range(n + 3):
-        costs[place] = cost(loss, _shortfall_from_all(x, f32(2 * (place - 1) - n)))
+        costs[place] = cost(loss.kind, loss.slope * _shortfall_from_all(x, f32(2 * (place - 1) - n)))
     return HALF * (costs[2:] + costs[:-2]) - costs[1:-1], HALF * (costs[2:] - costs[:-2])
 
 
@@ -147,19 +147,25 @@ def level_walker(patterns: Instance, weights: Array, loss: Loss, rng: np.random.
 
 
 @inner(_nrt=False, forceinline=True)
+def _price(walker: LevelWalker, fields: Array, kind: int) -> None:
+    for mu in range(len(walker.x.rows)):
+        walker.costs[mu] = cost(kind, walker.loss.slope * _shortfall(walker.x.low, walker.x.high, fields[mu]))
+
+
+@inner(_nrt=False)
 def _energy(walker: LevelWalker, fields: Array) -> float:
-    x = walker.x
+    x, kind = walker.x, walker.loss.kind
     if len(x.intervals) > 1:
         for mu in range(len(x.rows)):
             walker.costs[mu] = _shortfall_from_all(x, fields[mu])
         for mu in range(len(x.rows)):
-            walker.costs[mu] = cost(walker.loss, walker.costs[mu])
-    elif walker.loss.kind == CROSS_ENTROPY:  # a vectorised loop would compute both sides of this branch
-        for mu in range(len(x.rows)):
-            walker.costs[mu] = cross_entropy(walker.loss, _shortfall(x.low, x.high, fields[mu]))
+            walker.costs[mu] = cost(kind, walker.loss.slope * walker.costs[mu])
+    elif kind == LINEAR:  # a vectorised loop computes every loss, unless its kind is a constant
+        _price(walker, fields, np.int64(LINEAR))
+    elif kind == ERRORS:
+        _price(walker, fields, np.int64(ERRORS))
     else:
-        for mu in range(len(x.rows)):
-            walker.costs[mu] = power(walker.loss, _shortfall(x.low, x.high, fields[mu]))
+        _price(walker, fields, kind)
     return float(total(walker.costs))
 
 
