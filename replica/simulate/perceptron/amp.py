@@ -140,7 +140,9 @@ def _update_patterns(x: Geometry, s: State) -> float:
     else:
         for mu in range(len(x.rows)):
             mean, narrowing, _, _ = _cut_to_all(x, omega[mu] - variance * g[mu], inverse)
-            g[mu], omega[mu] = mean * inverse, narrowing
+            # Newton's step where VΓ < 0: below −1, plain iteration of g would oscillate and grow.
+            g[mu] += (mean * inverse - g[mu]) / (ONE - min(narrowing, ZERO))
+            omega[mu] = narrowing
             negative -= min(narrowing, ZERO)
     stiffness, pull = total(omega) + f32(1e-12), dot(x.packed_labels, 0, g)
     if x.slope > 0:  # one step of Newton's method for B, at most a standard deviation long

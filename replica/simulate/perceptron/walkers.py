@@ -152,7 +152,7 @@ def _price(walker: LevelWalker, fields: Array, kind: int) -> None:
         walker.costs[mu] = cost(kind, walker.loss.slope * _shortfall(walker.x.low, walker.x.high, fields[mu]))
 
 
-@inner(_nrt=False)
+@inner(_nrt=False, forceinline=True)
 def _energy(walker: LevelWalker, fields: Array) -> float:
     x, kind = walker.x, walker.loss.kind
     if len(x.intervals) > 1:
