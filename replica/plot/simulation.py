@@ -111,8 +111,8 @@ def _predicted(table: pd.DataFrame, along: str) -> Iterator[tuple[pd.DataFrame, 
     radius = table["radius"].iloc[0] if "radius" in table else 0
     curves = {
         "theory": ("-", "typical solutions"),
-        "dense": ("--", f"solutions at {radius:g} from a dense centre"),
-        "centre": (":", "that centre"),
+        "dense": ("--", f"dense region, radius {radius:g}"),
+        "centre": (":", "its centre"),
     }
     for index, (_, rows) in enumerate(table.groupby("alpha")):
         points = rows[rows["n"] == rows["n"].max()].drop_duplicates(along).sort_values(along)

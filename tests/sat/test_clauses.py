@@ -35,7 +35,7 @@ def test_every_count_of_violated_clauses_agrees(clauses, n, seed):
     walker, messages = formula.walker(rng), formula.messages(rng)
     errors = false_clauses(clauses, walker.weights)
     for _ in range(5):
-        errors = sweep(walker, rng.standard_exponential(n, np.float32), errors)
+        errors = sweep(walker, rng.standard_exponential(n, np.float32), errors, 1.0)
         weights = walker.weights.astype(np.float32)
         assert errors == formula.errors(weights) == messages.errors(weights) == false_clauses(clauses, weights)
         for i in range(7):

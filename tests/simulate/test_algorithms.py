@@ -68,7 +68,7 @@ def test_the_metropolis_sweep_samples_boltzmanns_distribution(model):
     for _ in range(20_000):
         # Sites are passed over at random, since sweeps in a fixed order can cycle among free flips.
         allowance = np.where(rng.random(5) < 0.7, rng.standard_exponential(5) / 0.5, -1e9).astype(np.float32)
-        seen.append(sweep(walker, allowance, seen[-1]))
+        seen.append(sweep(walker, allowance, seen[-1], 2.0))
     assert seen[-1] == patterns.errors(walker.weights)
     assert np.mean(seen[100:]) == pytest.approx(np.average(energies, weights=np.exp(-0.5 * energies)), abs=0.07)
 

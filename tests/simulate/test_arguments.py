@@ -32,6 +32,7 @@ def network():
         (lambda: r.Patterns.of([[1]], model={}), "model: "),
         (lambda: r.Patterns.of([[1]], model=r.Perceptron(teacher=True)), "teacher: "),
         (lambda: r.Patterns.of([[1]], model=r.Perceptron(input_level=0.5, output_level=0.1)), "output_level: "),
+        (lambda: r.Patterns.of([[1]], model=r.Perceptron(teacher=True, label_noise=0.1)), "label_noise: "),
         (lambda: r.Patterns.of(np.ma.masked_equal([[1, 0]], 0)), "the inputs have masked"),
         (lambda: r.random_patterns(0, **GRID), "model: "),
         (lambda: r.read_patterns(None), "path: "),

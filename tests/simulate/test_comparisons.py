@@ -101,6 +101,8 @@ def test_intervals_cover_the_truth():
     [
         "entropy --teacher --n 11,201 --alpha 0.3,0.6",
         "local-entropy --n 201 --alpha 0.4 --distance 0.05,0.1",
+        "stabilities --algorithm bp,rbp --n 101 --alpha 0.4 --bins 0:2:3",
+        "local-energy --algorithm bp,sa --loss quadratic --n 101 --alpha 0.4 --distance 0.05 --radius 0.02",
         "threshold --problem sat --k 3 --algorithm sa,fbp --n 100 --alpha 3,6 --effort 0.02",
     ],
 )

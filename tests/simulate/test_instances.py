@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from replica import InputError, Perceptron
+from replica.models.shortfall import CONSTRAINTS
 from replica.simulate.perceptron.ensemble import random_patterns
 from replica.simulate.perceptron.generalization import generalization_error
 from replica.simulate.perceptron.patterns import Patterns
@@ -29,6 +30,10 @@ MODELS = [
     Perceptron("0,1,2", input_level=0.5, margin=0.5),
     Perceptron("0,1,2", input_level=0.5, mean_weight=1),
     Perceptron("0,1", input_level=0.5, margin=0.5, constraint="symmetric"),
+    Perceptron("-1,0,1", margin=0.5, constraint="outside"),
+    Perceptron("-1,0,1", margin=0.75, constraint="square-wave"),
+    Perceptron("0,1,2", input_level=0.5, margin=0.75, constraint="square-wave"),
+    Perceptron("0,1,2", input_level=0.5, margin=0.75, constraint="square-wave", mean_weight=1),
 ]
 
 
@@ -41,14 +46,15 @@ def naive_errors(patterns, weights):
         offsets = [0]
     elif model.mean_weight is None:
         offsets, sums = np.arange(-2, 2 * patterns.n + 2, 1 / 64), sums.astype(float)
+        offsets = np.append(offsets, [sums - edge, sums + edge])  # a square wave can allow a single point
     else:
         offsets = [Fraction(patterns.n, 2)]
     u = (sums - np.array(offsets)[:, None]) * patterns.labels.astype(int)
-    good = abs(u) <= edge if model.constraint == "symmetric" else u >= edge if edge else u > 0
+    good = CONSTRAINTS[model.constraint](u, edge) <= 1e-12 if edge else u > 0
     return int((~good).sum(axis=1).min())
 
 
-@settings(derandomize=True, deadline=None, max_examples=80)
+@settings(derandomize=True, deadline=None, max_examples=110)
 @given(st.sampled_from(MODELS), st.integers(1, 4), st.integers(1, 7), st.integers(0, 99))
 def test_the_check_and_the_enumeration_agree_with_the_definitions(model, n, m, seed):
     patterns = random_patterns(model, n=n, alpha=m / n, rng=seed)

@@ -40,6 +40,8 @@ def checked_model(given: Perceptron | None) -> Perceptron:
     model = Perceptron() if given is None else of_kind("model", given, Perceptron)
     if model.spherical:
         raise InputError("weights", "the simulator needs discrete weights, not spherical ones")
+    if model.activation is not None:
+        raise InputError("activation", "the simulator has no hidden layer")
     for name in ("weights", "teacher", "teacher_weights"):
         if isinstance(getattr(model, name), Part):
             raise InputError(name, "the simulator does not take a prior or a teacher of your own")
