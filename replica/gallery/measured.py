@@ -43,7 +43,11 @@ def _draw_flatness(table: pd.DataFrame) -> Axes:
     ax, cold = style.axes(), table.drop_duplicates("distance")
     name = f"cross-entropy, λ = {cold['sharpness'].iloc[0]:g}, β = {cold['beta'].iloc[0]:g}"
     ax.plot(cold["distance"], cold["cross_entropy"], "-.", color="0.5", linewidth=1, label=name)
-    return simulation.plot_local_energy_comparison(table, ax)
+    simulation.plot_local_energy_comparison(table, ax)
+    ax.legend(
+        title=f"α = {cold['alpha'].iloc[0]:g}, N = {cold['n'].iloc[0]}", **style.LEGEND
+    )  # a frame would hide a line
+    return ax
 
 
 def _thresholds(_: Path | None, jobs: int) -> pd.DataFrame:

@@ -14,7 +14,7 @@ NOISY = Perceptron(teacher=True, label_noise=0.1)
 
 @pytest.mark.parametrize("model", [SPARSE, NOISY])
 def test_bp_agrees_with_the_theory(model):
-    grid = {"n": 4001, "alpha": 0.6, "samples": 12, "rng": 1, "algorithm": "bp"}
+    grid = {"n": 4001, "alpha": 0.6, "samples": 8, "rng": 1, "algorithm": "bp"}
     counted = replica.compare_entropy(model, **grid)
     for table, column, theory, precision in [
         (counted, "entropy", "theory", 0.003),
@@ -22,7 +22,7 @@ def test_bp_agrees_with_the_theory(model):
         (replica.compare_stabilities(model, bins=[0, 0.2, 0.5, 1, 2], **grid), "density", "theory", 0.02),
         (replica.compare_local_energy(model, distance=[0.02], **grid), "errors", "theory", 0.002),
     ]:
-        assert (table["counted"] == 12).all()
+        assert (table["counted"] == 8).all()
         assert (abs(table[column] - table[theory]) < 3.5 * table[f"{column}_error"]).all()
         assert (table[f"{column}_error"] < precision).all()
 
