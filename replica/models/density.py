@@ -20,6 +20,7 @@ from replica.models.potentials.jammed import jammed_weight
 from replica.models.priors import Conjugates, Discrete, Fields, Prior
 from replica.numerics import Array
 from replica.numerics.quadrature.rules import GAUSSIAN_PANEL, cutoff, legendre_rule, shrink
+from replica.numerics.solve.budget import spend
 from replica.numerics.solve.outcomes import OutOfDomain
 
 _FARTHEST = 1e6  # a density must have vanished by here
@@ -62,7 +63,7 @@ class Density(Discrete):
         self.variance = self.shown = float(p @ (W - self.mean) ** 2)
         self.step = self.least_step = 2 * math.sqrt(self.variance)
         self.even = self.low == -self.high and np.allclose(self._density(-W), self._density(W), rtol=1e-13, atol=0)
-        self.uniform, self.size = False, 64
+        self.uniform, self.size, self.resolution = False, 64, 3e-4 * self.variance
         if norm is not None:
             self.norm = number(
                 "norm", norm, float(np.clip(0, *self.values)) ** 2, float((self.values**2).max()), ends="()"
@@ -167,6 +168,7 @@ class Density(Discrete):
 
     def as_teacher(self, pull: float, variance: float, rule: int) -> tuple[Array, Array]:
         table, _ = self.choices(Fields(pull * pull / (abs(variance) + 1e-300), 0.0, 0.0), rule)
+        spend(table.shape[1] ** 2 * 10)  # each value is a centre of the fields, which have about as many nodes
         return table[0], np.exp(table[1])
 
     def probed(self, value: float) -> Self:

@@ -15,7 +15,16 @@ from replica.models.labels import Labels, PatternClass, Teacher
 from replica.models.losses import Loss, named_loss
 from replica.models.perceptron import Perceptron
 from replica.models.potentials.either import Either
-from replica.models.potentials.patterns import COUNTED, HIGH, LEAST, LOW, STEEPEST, PatternPotential, pattern_potential
+from replica.models.potentials.patterns import (
+    COUNTED,
+    HIGH,
+    LEAST,
+    LOW,
+    PERIOD,
+    STEEPEST,
+    PatternPotential,
+    pattern_potential,
+)
 from replica.models.priors import Discrete, Prior, Spherical
 from replica.numerics import Array
 from replica.numerics.quadrature.recursion import Averages, average
@@ -287,6 +296,14 @@ class Model:
     def zeros_compete(self) -> bool:
         """Whether the solutions around weights that are all 0 can be a state of their own."""
         return self.favours_small and self.zeros_fit
+
+    @property
+    def escapes(self) -> bool:
+        """Whether stabilities far from 0 are free on both sides, so that an infinite bias satisfies every pattern."""
+        if not self.has_threshold or self.pieces[0, PERIOD]:
+            return False
+        with np.errstate(all="ignore"):
+            return bool((self.loss.loss(np.array([-0.99, 0.99]) * self._extent) < 1e-9).all())
 
     @property
     def condenses(self) -> bool:

@@ -22,6 +22,7 @@ from replica.numerics.quadrature.trapezoid import even_trapezoid
 from replica.numerics.solve.outcomes import positive
 from replica.numerics.solve.system import POSITIVE, real
 
+_SLIVER = 2e-3  # of a deviation. Three Hermite nodes are then good to its fourth power
 _NO_TEACHER = np.array([[0.0], [0.0], [0.0], [1.0]])
 
 
@@ -70,6 +71,7 @@ class Prior(Part, ABC):
 
     countable = True  # whether configurations can be counted, so that an entropy cannot be negative
     gaussian = False
+    resolution = 0.0  # the least V that its rule can serve
     support = (-math.inf, math.inf)  # of a continuum
     norm: float | None = None  # Q, if a multiplier holds it
     stiffness_scale = real(1.0)  # the coordinate of that multiplier
@@ -96,6 +98,11 @@ class Prior(Part, ABC):
     def as_teacher(self, pull: float, variance: float, rule: int) -> tuple[Array, Array]:
         """Values T, ascending, and their probabilities, for an average over the field pull · T + sqrt(variance) z."""
         return self.values, self.probabilities
+
+    def centres(self, pull: float, variance: float, rule: int) -> tuple[Array, float]:
+        """That field as the recursion takes it: rows of its centres, their T and their probabilities; and its noise."""
+        order, (T, p) = slice(None, None, 1 if pull >= 0 else -1), self.as_teacher(pull, variance, rule)
+        return np.array([pull * T[order], T[order], p[order]]), variance
 
     @property
     def jammed(self) -> Prior:
@@ -150,10 +157,8 @@ class Discrete(Prior):
     def entropic(
         self, hats: Conjugates, outer: Outermost, teacher: Prior | None, rule: int, field: float
     ) -> tuple[Averages, float]:
-        centres = CENTRED
-        if teacher:
-            order, (T, p) = slice(None, None, 1 if hats.R >= 0 else -1), teacher.as_teacher(hats.R, hats.dq[0], rule)
-            centres = np.array([hats.R * T[order], T[order], p[order]])
+        centres, variance = teacher.centres(hats.R, hats.dq[0], rule) if teacher else (CENTRED, hats.dq[0])
+        hats = hats if variance == hats.dq[0] else hats._replace(dq=[variance, *hats.dq[1:]])
         potential = self.potential(hats, field, centres[0], rule)
         found = average(potential, hats.dq, hats.m, hats.delta, rule, centres)
         value = found.value + hats.A_outer * outer.q0 / 2 - outer.R * hats.R
@@ -232,6 +237,13 @@ class Spherical(Prior):
     def as_teacher(self, pull: float, variance: float, rule: int) -> tuple[Array, Array]:
         nodes = even_trapezoid(min(max(3 * math.sqrt(abs(variance)) / (abs(pull) + 1e-300), 0.01), 100.0), rule)
         return nodes[0], nodes[1]
+
+    def centres(self, pull: float, variance: float, rule: int) -> tuple[Array, float]:
+        """The field is one Gaussian. By Stein's lemma, a sliver of it can carry the correlation with T."""
+        if not (total := variance + pull * pull) > 0:
+            return CENTRED, variance
+        x, width = np.array([-1, 0, 1]) * math.sqrt(3), _SLIVER * math.sqrt(total)
+        return np.array([width * x, pull / width * x, [1 / 6, 2 / 3, 1 / 6]]), total - width * width
 
     def copies(self, teacher: Prior) -> list[tuple[float, float]]:
         return [(teacher.power**-0.5, 0.0)]

@@ -118,8 +118,8 @@ def _margin(model: Perceptron, margin: float, parameter: str) -> None:
 def model(model: Perceptron) -> Perceptron:
     refuse(not isinstance(model.constraint, str | Loss), "constraint", "wrap your function in Constraint or Loss")
     _margin(model, model.margin, "margin")
-    if isinstance(model.constraint, Loss):
-        _ = Model(model).pieces  # tabulating the function refuses a bad one, before any long work
+    _ = (parts := Model(model)).pieces  # tabulating a function refuses a bad one, before any long work
+    refuse(parts.escapes, "input_level", "under this constraint, a threshold far from 0 would satisfy every pattern")
     return model
 
 

@@ -33,4 +33,5 @@ def varied(model, beta, rng, kinds=KINDS):
         named = model if isinstance(model.constraint, str) else replace(model, constraint="half-space")
         return replace(named, loss=loss, sharpness=sharpness), beta or round(10 ** rng.uniform(0, 1.3), 2)
     low, high = (0.1, 1) if kind == "outside" else (0.7, 3)
+    model = replace(model, input_level=None) if kind == "outside" else model
     return replace(model, constraint=str(kind), margin=round(size * rng.uniform(low, high), 3)), beta

@@ -45,7 +45,7 @@ ENSEMBLES = {
     "coupled": (partial(replica.coupled, y=3), "free_entropy", 2),
     "stochastic": (STOCHASTIC, "clipped_error", 1),
     "around clipped weights": (STOCHASTIC, "local_entropy", 2),
-    "own reference": (partial(replica.franz_parisi, reference_loss="quadratic", reference_beta=4), "local_entropy", 2),
+    "own reference": (partial(replica.franz_parisi, reference_loss="errors", reference_beta=6), "local_entropy", 2),
     "stabilities": (partial(replica.stabilities, stability=0.9), "density", 1),
     "local energy": (replica.local_energy, "errors", 2),
     "dense, from a solution": (partial(replica.threshold, "dense", reference="solution"), "alpha", 0),

@@ -63,6 +63,7 @@ class Equilibrium(Ensemble):
             Event("condensed", lambda x: model.above_least_norm(x) - 1e-3, condensed, final=False),
             Event(ENDLESS, lambda x: most - x["alpha"], "the limit of the search"),
             Event(JAMMED, lambda x: x["V"] - least, "where the overlap reaches the norm", unknown="V"),
+            Event(LOST, lambda x: x["V"] - model.prior.resolution),
         ]
 
     @cached_property
@@ -74,7 +75,11 @@ class Equilibrium(Ensemble):
 
     @cached_property
     def _polarised(self) -> tuple[Branch, float] | None:
-        return polarised_branch(self.model, self.first, self.events) if self.model.polarises else None
+        return (
+            polarised_branch(self.model, self.origin, self.events)
+            if self.model.polarises and self.origin.nodes
+            else None
+        )
 
     @property
     def branch(self) -> Branch:

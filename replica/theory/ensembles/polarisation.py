@@ -6,10 +6,11 @@ logarithmic coordinate, so that no step can fall back to 0.
 
 from copy import copy
 from itertools import pairwise
+from operator import itemgetter
 
 from replica.models.model import Model
 from replica.numerics.solve.continuation import Branch
-from replica.numerics.solve.outcomes import SearchFailed, Solution, State
+from replica.numerics.solve.outcomes import SearchFailed, Solution
 from replica.numerics.solve.routes import first
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
@@ -28,15 +29,19 @@ def _polarising(action: ParisiAction, name: str) -> ParisiAction:
     return found
 
 
-def polarised_branch(model: Model, unloaded: State, events: list[Event]) -> tuple[Branch, float] | None:
+def polarised_branch(model: Model, origin: Branch, events: list[Event]) -> tuple[Branch, float] | None:
     """The RS branch, and the α at which it meets q_0 = 0. It is followed in the overlap up to where α rises.
 
     None if α falls all the way to the teacher, so that the branch is only the barrier in front of that.
     """
-    name, least = model.labels.unknowns[-1], _LEAST * model.prior.variance
-    action = _polarising(ParisiAction(model), name)
-    guess = unloaded | {"alpha": 1.0, "q0": least, "q0_perp": least, "R": least * model.learns}
-    guess["alpha"] = least / (action(guess, 0)[name] + 1e-300)  # a small overlap comes back in proportion to α
+    least, start = _LEAST * model.prior.variance, origin.cross(itemgetter("replicon")) or origin.state(origin.nodes[0])
+    guesses = {}
+    for name in model.labels.unknowns:  # a small overlap comes back in proportion to α
+        guess = start | {"alpha": 1.0, "q0": least, "q0_perp": least, "R": least * (name == "R")}
+        guesses[name] = guess | {"alpha": least / (ParisiAction(model)(guess, 0)[name] + 1e-300)}
+    # Under a teacher, a margin can make the replicas overlap one another first. They are then unstable.
+    name = min(guesses, key=lambda name: guesses[name]["alpha"] * (1 - 10 * _LEAST * (name == "R")))
+    action, guess = _polarising(ParisiAction(model), name), guesses[name]
     if (state := settle(system := action.system(guess).exchange(name, "alpha"), guess, sweeps=0)) is not None:
         for low, high in pairwise(curve := Branch(system.at(state, name), state, +1, max_step=1.0)):
             if high.values["alpha"] > low.values["alpha"]:

@@ -1,7 +1,8 @@
 """α_LE: the least α at which the Franz–Parisi entropy around a solution of the largest margin has γ = 0.
 
 The reference's margin is one more unknown, set by its zero entropy. At γ = 0 the equations then give α at each
-distance. That curve is entered from the gap of a Franz–Parisi curve close to capacity, and followed to both ends.
+distance. That curve is entered from the gap of a Franz–Parisi curve close to capacity, and
+followed downhill until it returns.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from replica.numerics.solve.minima import descend
 from replica.numerics.solve.outcomes import Ended, NotConverged, Solution, State
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import System
-from replica.numerics.solve.tracing import LOST, Event
+from replica.numerics.solve.tracing import Event
 from replica.theory.ensembles.clusters import SPACING, load
 from replica.theory.ensembles.equilibrium import Equilibrium
 from replica.theory.ensembles.solution_reference import SolutionReference
@@ -38,11 +39,10 @@ def _valleys(curve: SolutionReference) -> Iterator[State]:
             if (state := settle(system, guess, sweeps=0, persist=False)) is None:
                 raise lost_minimum()
             closed = Event("closed", lambda values, start=state: (1 + 1e-4) * load(start) - load(values))  # type: ignore[misc]
-            branch = Branch(
-                system.at(state, "distance"), state, -1, [closed, curve.jams], True, max_step=SPACING, coasts=True
-            )
+            downhill = system.exchange("alpha", "distance").at(state, "alpha")
+            branch = Branch(downhill, state, -1, [closed, curve.jams], through_folds=True, max_step=SPACING)
             lowest = min(branch, key=lambda node: load(node.values), default=None)
-            if lowest is None or lowest is branch.nodes[-1] or branch.end == LOST:
+            if lowest is None or lowest is branch.nodes[-1] or branch.end != closed.name:
                 raise lost_minimum()
             done = branch.nodes[-1].values["distance"]
             yield branch.state(lowest)
