@@ -52,7 +52,7 @@ lazy from replica.theory.api import (
     weight_law,
 )
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Constraint",
     "Density",

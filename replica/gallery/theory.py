@@ -117,6 +117,11 @@ FIGURES = {
     ),
     "phases-temperature": Computed(partial(api.phase_diagram, over="temperature"), plot.plot_phase_diagram),
     "phases-student": Computed(partial(api.phase_diagram, STUDENT, over="temperature"), plot.plot_phase_diagram),
+    "phases-label-noise": Computed(partial(api.phase_diagram, STUDENT, over="label-noise"), plot.plot_phase_diagram),
+    "committees": Computed(
+        partial(api.local_entropy, [Perceptron(activation=each) for each in ("relu", "sign")], alpha=[0.6, 0.7]),
+        plot.plot_local_entropy,
+    ),
     "generalization": Computed(_generalization, _draw_generalization),
     "stochastic": Computed(
         partial(api.stochastic, alpha=0.55, beta=[2, 5, 20], norm=_steps(0.1, 0.98, 0.02)), plot.plot_stochastic
