@@ -75,3 +75,15 @@ def test_the_dense_threshold_is_stable():
 def test_the_local_entropy_at_each_depth(distance):
     found = [replica.local_entropy(alpha=0.6, distance=distance, rsb=rsb).local_entropy[0] for rsb in range(5)]
     assert found == list(map(printed, cells(f"d = {distance}")))
+
+
+@pytest.mark.parametrize("activation", ["sign", "relu", "erf", "tanh", "quadratic"])
+def test_the_committees(activation):
+    model, found = Perceptron(activation=activation), []
+    for name in ("capacity", "dense", "overlap-gap"):
+        row = replica.threshold(name, model).iloc[0]
+        found += [row.alpha, row.filter(like="replicon").min()]
+    assert [*found, row.y] == [printed(cell.replace("−", "-")) for cell in cells(f"`{activation}`")]
+    if activation != "sign":
+        row = replica.threshold("capacity", Perceptron("spherical", activation=activation), rsb=1).iloc[0]
+        assert f"{row.alpha:.6f} for {activation}" in " ".join(DEEPER.lower().split())

@@ -1,6 +1,6 @@
 """The theory's times in units of T, that of `scipy.special.log_ndtr` on a million normal doubles in the same run.
 
-    python tests/benchmarks/theory.py [targets] [damped] [survey] [depth] [process]
+    python tests/benchmarks/theory.py [targets] [options] [damped] [survey] [depth] [process]
 
 Everything runs on one thread and is timed by the processor's clock, the best of three if it is quick. Each job has a
 cold start, the error estimate and the DataFrame, but no imports or compilation. The default is `targets`.
@@ -13,7 +13,9 @@ import sys
 import tempfile
 import time
 import timeit
+from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -21,6 +23,7 @@ from threadpoolctl import threadpool_limits
 
 import replica
 from replica import Constraint, Loss, Perceptron
+from replica.models.activations import ACTIVATIONS
 from replica.numerics.solve.solver import Method
 from replica.theory import curves
 from replica.theory.status import PROOF
@@ -87,6 +90,35 @@ def targets():
         failures = (function(model, **keywords).status == "failed").sum()
         ratio = cost(lambda: function(model, **keywords), 3 if most < 100 else 1) / unit()  # noqa: B023
         print(f"{name:45} {ratio:7.2f} T  (at most {most}){'  MISSED' * (ratio > most)}{'  FAILED' * bool(failures)}")
+
+
+def options():
+    """What a prior, noise, an observable and a hidden layer cost."""
+    ternary, dense, T = Perceptron([-1, 0, 1]), partial(replica.threshold, "dense"), unit()
+    jobs = {
+        "entropy": partial(replica.entropy, alpha=LOADS),
+        "local entropy": partial(LOCAL, alpha=0.6, distance=NEAR),
+        "Franz-Parisi": partial(replica.franz_parisi, alpha=0.6, distance=NEAR),
+        "dense": dense,
+    }
+    for name, plain, model in (
+        ("a prior", ternary, replace(ternary, prior=[2, 1, 2])),
+        ("noise", TEACHER, replace(TEACHER, label_noise=0.1)),
+    ):
+        ratios = {job: cost(partial(ask, model)) / cost(partial(ask, plain)) for job, ask in jobs.items()}
+        print(f"{name}, over the plain model (at most 1.5):", *(f"{job} {x:.2f}" for job, x in ratios.items()))
+    for ask, region in product((replica.stabilities, replica.local_energy), ({}, {"radius": 0.03})):
+        solve = partial(LOCAL, distance=0.03, y="auto", rsb=0) if region else replica.entropy
+        extra = cost(partial(ask, alpha=0.6, **region)) - cost(partial(solve, alpha=0.6))
+        print(f"{ask.__name__} {region}, beyond its solution (at most 2): {extra / T:.2f} T")
+    for name in (*ACTIVATIONS, "own"):  # each run of one's own has a new function, and so finds its covariance again
+
+        def run(ask, name=name):
+            ask(Perceptron(activation=(lambda x: np.clip(x, -1, 1)) if name == "own" else name))
+
+        asks = partial(LOCAL, alpha=0.6), partial(replica.franz_parisi, alpha=0.6), dense
+        times = (f"{cost(partial(run, ask)) / T:.1f}" for ask in asks)
+        print(f"{name}: local entropy, Franz-Parisi, dense (at most 10, 25, 5; one's own twice that):", *times)
 
 
 def damped():

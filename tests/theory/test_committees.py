@@ -79,6 +79,20 @@ def test_where_the_norm_varies_the_action_is_stationary(activation):
     assert [row.q0, row.Q] == approx([row.R, 5 / 3], abs=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("ask", "model"),
+    [
+        (partial(replica.local_entropy, distance=0.1, rsb=0), Perceptron("-1,0,2", teacher=True, activation="erf")),
+        (
+            partial(replica.local_entropy, distance=0.05, reference="solution", y=2),
+            Perceptron("0,1", activation="relu"),
+        ),
+    ],
+)
+def test_the_plain_equations_hold(ask, model):
+    assert ask(model, alpha=0.3, verify=True).verified_digits[0] >= 8
+
+
 def test_a_large_y_approaches_the_infinite_one():
     table = replica.local_entropy(Perceptron(activation="relu"), alpha=0.6, distance=0.05, y=[1e5, "inf"], rsb=0)
     for name in ("local_entropy", "external_entropy"):

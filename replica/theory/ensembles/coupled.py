@@ -198,8 +198,9 @@ class Coupled(Profile):
             yield {name: value for name, value in found.items() if name not in ("bound", "gamma")}
 
     def _thermal(self, values: State) -> Row:
-        """The energy and the entropy of one replica, where errors have a price."""
-        return {} if self.model.hard else {name: values[name] for name in ("energy", "entropy")}
+        """The energy and the entropy of one replica, where a loss or a prior sets that apart from φ."""
+        names = ["energy", "entropy"] if not self.model.hard else ["entropy"] * (not self.model.prior.uniform)
+        return {name: values[name] for name in names}
 
     def result(self, solution: Solution) -> Outcome:
         deepest = RSBSolution(solution)

@@ -284,6 +284,13 @@ class Equilibrium(Ensemble):
             return Ended(ENDLESS, "no margin is the largest: as it nears 0, only the teacher remains")
         if state is None and branch.end == FOLD:
             return branch.ending(math.inf)
+        if state and self.model.polarises:  # an overlap may have appeared on the way
+            there = Equilibrium(self.model.at_margin(state["margin"]), self.method).solve(alpha)
+            state = (
+                settle(system.at(there.state).extend("margin", "entropy"), there.state, 0)
+                if isinstance(there, Solution)
+                else None
+            )
         return (state and polish(system.at(state).extend("margin", "entropy"), state, self.method)) or NotConverged()
 
     def _beyond(self, end: State) -> Solution | None:

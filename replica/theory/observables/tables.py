@@ -42,8 +42,8 @@ class Observable(NamedTuple):
 
 
 def _stabilities(model: Model, centred: bool) -> Any:
-    reach, (unit, origin) = 4 * math.sqrt(model.prior.power), model.loss.place(model.margin)
-    allowed = (-math.inf, math.inf) if centred else model.pieces[[0, -1], [LOW, HIGH]] * unit + origin
+    reach, (unit, origin) = 4 * math.sqrt(model.output_variance(model.prior.power)), model.loss.place(model.margin)
+    allowed = model.pieces[[0, -1], [LOW, HIGH]] * unit + origin + np.array([-1, 1]) * centred * reach / 4
     low, high = np.clip([-reach, reach + max(model.margin, 0)], *allowed)
     return np.linspace(low, high, 101)
 

@@ -30,7 +30,6 @@ def confirmed_digits(proof: RSBSolution | Solution, row: Row | None = None) -> i
     own = any(
         each.constraint not in ("half-space", "symmetric") or each.loss not in (None, "errors") for each in models
     )
-    own |= model.activation is not None
     own |= any(isinstance(each, Part) for each in (model.weights, model.teacher, model.teacher_weights))
     extrapolated = "threshold" in row and solution.state.get("cap", math.inf) < math.inf
     if (
@@ -70,7 +69,8 @@ def discrepancies(proof: RSBSolution, row: Row) -> dict[str, float]:
     residuals = conditions(found)
     misses = {name: float(abs(residual)) for name, residual in residuals.items()}
     names = ["replicon"] if action.jammed else ["replicon", "energy", action.main]
-    for name in names + ["phi"] * action.coupled_level:
+    finite = (name for name in names + ["phi"] * action.coupled_level if math.isfinite(proof.solution.values[name]))
+    for name in finite:
         misses[name] = float(abs(found.results[name] - proof.solution.values[name]) / max(abs(found.results[name]), 1))
     if threshold in _FOLDS or (threshold and action.coupling == "pull"):
         misses["alpha"] = _from_extremum(lambda point: conditions(evaluate(action, point)), x, residuals)

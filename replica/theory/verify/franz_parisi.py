@@ -16,6 +16,7 @@ from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 from replica.models.perceptron import Perceptron
 from replica.numerics.solve.outcomes import Solution, State
 from replica.theory.verify.integrals import BULK, Array, gaussian_mean, integrate
+from replica.theory.verify.kernels import Covariance
 from replica.theory.verify.laws import NO_TEACHER, prior_of, teacher_of
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -133,6 +134,32 @@ def _energetic(model: Perceptron, x: State, reference: Callable[[float, float], 
     return dict(zip(names, x["alpha"] * total, strict=True))  # type: ignore[call-overload]
 
 
+def _through_kernel(model: Perceptron, x: State, reference: Callable[[float, float], Potential]) -> State:
+    """The same at the covariances of the outputs, and by the chain rule back to the conjugates of the overlaps."""
+    C, Q, Qr, rho, y = Covariance(model.activation), x["Q"], x["reference_Q"], teacher_of(model).power, x["y"]
+    # Each conjugate's overlap, and the two norms.
+    pairs = {
+        "q0": ("q0", Q, Q),
+        "q1": ("q1", Q, Q),
+        "qr": ("reference_q", Qr, Qr),
+        "S": ("S", Q, Qr),
+        "S0": ("S0", Q, Qr),
+    }
+    pairs |= {"R": ("R", Q, rho), "Rr": ("reference_R", Qr, rho)}
+    seen = x | {name: float(C(x[name], a, b)) for name, a, b in pairs.values()}
+    if model.activation:
+        seen |= {"D": seen["q1"] - seen["q0"], "V": float(C(Q, Q, Q)) - seen["q1"]}
+        seen["Vr"] = float(C(Qr, Qr, Qr)) - seen["reference_q"] - (seen["S"] - seen["S0"]) ** 2 / seen["D"]
+    raw = _energetic(model, seen, reference, float(C(rho, rho, rho)))
+    hat = raw | {hat: raw[hat] * float(C(x[name], a, b, 1)) for hat, (name, a, b) in pairs.items()}
+    by_a = {hat: 2 * raw[hat] * float(C(x[name], a, b, 0, 1)) for hat, (name, a, b) in pairs.items()}
+    by_b = {name: 2 * raw[name] * float(C(x[name], Qr, Q, 0, 1)) for name in ("S", "S0")}
+    Q_hat = (raw["bend"] + raw["q1"]) * float(C.by_norm(Q)) + (y - 1) * by_a["q1"] - y * by_a["q0"]
+    hat["bend"] = Q_hat + by_a["S"] - by_a["S0"] + by_a["R"] - hat["q1"]
+    hat["Qr"] = raw["Qr"] * float(C.by_norm(Qr)) - by_a["qr"] + y * (by_b["S"] - by_b["S0"]) + by_a["Rr"]
+    return hat
+
+
 def _entropic(model: Perceptron, references: tuple[Array, Array, Array], hat: State, x: State) -> State:
     """The averages of G_S. The `references` are their values, what distances are measured from, and their ln dr."""
     (r, anchors, log_measure), y, gamma, D = references, x["y"], x["gamma"], hat["q1"] - hat["q0"]
@@ -210,7 +237,7 @@ def reference_discrepancies(solution: Solution) -> dict[str, float]:
         noise = energetic_potential(model, x["margin"], bias, 1 - x["reference_norm"], math.inf)
         return likelihood_potential(noise, V, x["reference_beta"])
 
-    hat = _energetic(model, x, reference, teacher_of(model).power)
+    hat = _through_kernel(model, x, reference)
     x["Ar"] = x["reference_stiffness"] if synaptic else hat["qr"] - hat["Qr"]
     found = _entropic(model, _means() if synaptic else (W, W, np.log(p)), hat, x)
     A, y, mean = -hat["bend"], x["y"], found["reference_mean"] if model.mean_weight is None else model.mean_weight

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import RSBSolution
 from replica.theory.verify import potentials
+from replica.theory.verify.kernels import Covariance
 from replica.theory.verify.laws import NO_TEACHER, Law, prior_of, teacher_of
 from replica.theory.verify.levels import (
     COST,
@@ -89,9 +90,9 @@ def _taught(function: Function, q0: Real, R: Real, power: Real, bias: Real, nois
     return Function(at, function.reach, [(h, jump * chance(h, R)) for h, jump in function.corners])
 
 
-def _patterns(action: ParisiAction, x: Numbers, gaps: list[Real], m: list[Real]) -> tuple[_Side, Real]:
-    """The patterns' side, and Σ P(σ) σ ⟨f_E'⟩."""
-    model, power = action.model.perceptron, mp.mpf(teacher_of(action.model.perceptron).power)
+def _patterns(action: ParisiAction, x: Numbers, gaps: list[Real], m: list[Real], power: Real) -> tuple[_Side, Real]:
+    """The patterns' side, and Σ P(σ) σ ⟨f_E'⟩. The gaps, V, δ, R and the teacher's `power` are those of the outputs."""
+    model = action.model.perceptron
     level = mp.mpf(model.output_level if model.input_level else 0.5)
     labels = [(0, mp.one)] if level == 0.5 else [(1, level), (-1, 1 - level)]
     low, high = (-x["margin"], x["margin"]) if model.constraint == "symmetric" else (x["margin"], mp.inf)
@@ -99,7 +100,9 @@ def _patterns(action: ParisiAction, x: Numbers, gaps: list[Real], m: list[Real])
     for sign, share in labels:
         ends = low - sign * x["bias"], high - sign * x["bias"]
         potential = (
-            potentials.jammed_pattern(*ends) if action.jammed else potentials.pattern(*ends, x["V"], x["penalty"])
+            potentials.jammed_pattern(*ends, x["V"])
+            if action.jammed
+            else potentials.pattern(*ends, x["V"], x["penalty"])
         )
         function = _climb(action, potential, gaps, m, x["delta"])
         if model.teacher:
@@ -131,9 +134,20 @@ def evaluate(action: ParisiAction, x: Numbers) -> Evaluation:
     q = list(accumulate(gaps))
     Q = q[k] + V
 
-    E, force = _patterns(action, x, gaps, m)
-    q_hat = [alpha * square for square in E.slope_squared]
-    delta_hat, R_hat, A = alpha * E.potential[EXCESS], alpha * E.teacher, -alpha * E.potential[CURVATURE]
+    # The patterns see the covariances C of the overlaps, which for the perceptron are the overlaps themselves.
+    C, norm, rho = Covariance(model.activation), q[k] if action.jammed else Q, mp.mpf(teacher_of(model).power)
+    *seen, width = C.gaps(gaps, 0 if action.jammed else V)
+    by_q, bend = [C(each, norm, norm, 1) for each in q], C(q[k], norm, norm, 2)
+    outputs = {"V": by_q[k] * V if action.jammed else width, "delta": by_q[k] * x["delta"], "R": C(x["R"], norm, rho)}
+    E, force = _patterns(action, x | outputs, seen, m, C(rho, rho, rho))
+    F = E.slope_squared
+    q_hat = [alpha * slope * square for slope, square in zip(by_q, F, strict=True)]
+    delta_hat = alpha * (by_q[k] * E.potential[EXCESS] + bend * x["delta"] * F[k])
+    R_hat = alpha * C(x["R"], norm, rho, 1) * E.teacher
+    Q_hat = (E.potential[CURVATURE] + F[k]) * C.by_norm(norm) + 2 * E.teacher * C(x["R"], norm, rho, 0, 1)
+    Q_hat -= 2 * mp.fsum(step * F[j] * C(q[j], norm, norm, 0, 1) for j, step in enumerate(_differences([*m[1:], 1])))
+    Q_hat += 2 * (E.potential[EXCESS] * C(q[k], norm, norm, 0, 1) + x["delta"] * F[k] * C(q[k], norm, norm, 1, 1))
+    A = q_hat[k] - alpha * Q_hat
     if action.infinite:
         delta_hat, A = delta_hat + x["pull"], A + x["pull"]
     else:
@@ -165,7 +179,9 @@ def evaluate(action: ParisiAction, x: Numbers) -> Evaluation:
     }
 
     results = {"phi": phi, "energy": alpha * E.potential[COST]}
-    results["replicon"] = 1 - alpha * E.potential[CURVATURE_SQUARED] * S.potential[CURVATURE_SQUARED]
+    results["replicon"] = (
+        1 - alpha * (by_q[k] ** 2 * E.potential[CURVATURE_SQUARED] + bend * F[k]) * S.potential[CURVATURE_SQUARED]
+    )
     results["entropy"] = phi + x["beta"] * results["energy"] - (0 if action.referenced else S.potential[COST])
     results["local_entropy"] = phi + (slopes[k] if action.coupled_level else 0)
     results["member_entropy"] = results["entropy"] + (1 - m[k]) * slopes.get(k, 0)

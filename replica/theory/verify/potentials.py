@@ -58,12 +58,12 @@ def pattern(low: Real, high: Real, V: Real, beta: Real) -> Potential:
     return Potential([formula], _downhill, [end for end, _ in ends], probes)
 
 
-def jammed_pattern(low: Real, high: Real) -> Potential:
-    """The limit of V f_E as V → 0."""
+def jammed_pattern(low: Real, high: Real, V: Real = 1) -> Potential:
+    """The leading term of f_E as V → 0."""
 
     def formula(h: Real) -> Point:
         way = min(max(h, low), high) - h
-        return Point(-way * way / 2, way, -mp.one if way else mp.zero)
+        return Point(-way * way / (2 * V), way / V, -mp.one / V if way else mp.zero)
 
     return Potential([formula], _downhill, [end for end in (low, high) if mp.isfinite(end)])
 
