@@ -191,4 +191,4 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         print(f"T = {unit() * 1e3:.1f} ms")
         for part in sys.argv[1:] or ["targets"]:
-            {run.__name__: run for run in (targets, damped, survey, depth, process)}[part]()
+            {run.__name__: run for run in (targets, options, damped, survey, depth, process)}[part]()
