@@ -35,7 +35,8 @@ class Activation:
         self.even = bool((values[0] == values[1]).all())
         degree = round(math.log(abs(stretched).max() / abs(values).max() + 1e-300, 1.7), 12)
         self.degree = degree if np.allclose(stretched, 1.7**degree * values, rtol=1e-11, atol=0) else None
-        self.coefficients, self.shape = lru_cache(16)(self._coefficients), lru_cache(16)(self._shape)
+        self.coefficients = lru_cache(16)(self._coefficients)
+        self.series, self.shape = lru_cache(16)(self._series), lru_cache(16)(self._shape)
 
     def __call__(self, x: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -68,9 +69,9 @@ class Activation:
         found = Tabulated(functions[a], functions[b], np.concatenate(places).tolist(), any(jumps))
         if not found.error < 1e-10:
             raise InputError("activation", "its covariance cannot be resolved: it has features too close together")
-        return found
+        return lru_cache(64)(found)
 
-    def series(self, a: float, b: float, scaling: bool = False) -> Shape:
+    def _series(self, a: float, b: float, scaling: bool = False) -> Shape:
         """If `scaling`, the derivative of the shape by ln a."""
         if (first := self.coefficients(a)) is None or (second := self.coefficients(b)) is None:
             raise OutOfDomain
@@ -78,7 +79,7 @@ class Activation:
             n = np.arange(len(first))
             first = (n * first + np.sqrt((n + 1) * (n + 2)) * np.append(first[2:], [0, 0])) / 2
         size = min(len(first), len(second))
-        return Series(first[:size] * second[:size])
+        return lru_cache(64)(Series(first[:size] * second[:size]))  # neighbouring steps share their ends
 
 
 def _breaks(function: Function) -> tuple[list[float], bool]:

@@ -19,7 +19,7 @@ import numpy as np
 
 from replica.numerics.solve.continuation import Branch, Path
 from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Solution, State
-from replica.numerics.solve.solver import polish
+from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import evaluate
 from replica.numerics.solve.tracing import FOLD, LOST, Event
@@ -29,6 +29,7 @@ from replica.theory.actions.rsb import RSBSolution, add_rsb_step, first_step, st
 from replica.theory.ensembles.clusters import COMPLEXITY
 from replica.theory.ensembles.ensemble import Found, once
 from replica.theory.ensembles.gaps import Gap
+from replica.theory.ensembles.polarisation import polarised
 from replica.theory.ensembles.profile import (
     BOUND,
     CAPPED,
@@ -119,7 +120,9 @@ class FreeReference(Profile):
     def _path(self, sign: int, guess: State, far: bool = False) -> Path | None:
         """The curve through the solution near `guess` that has its γ. One that is `far` lies beyond a gap."""
         system = self.action(sign).system(guess := guess | {"cap": self.cap})
-        state = settle(system.exchange("gamma", "distance"), guess, 2, persist=far)
+        state = settle(at_gamma := system.exchange("gamma", "distance"), guess, 2, persist=far)
+        if state and self.model.polarises and (start := polish(at_gamma, state, Method(1e-6))):
+            state = (polarised(at_gamma, start, Method(1e-6)) or start).state
         if state is None or (system := system.at(state, "distance")).start(state) is None:
             return None
         return Path(

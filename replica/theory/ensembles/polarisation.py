@@ -10,7 +10,7 @@ from operator import itemgetter
 
 from replica.models.model import Model
 from replica.numerics.solve.continuation import Branch
-from replica.numerics.solve.outcomes import SearchFailed, Solution
+from replica.numerics.solve.outcomes import NotConverged, SearchFailed, Solution
 from replica.numerics.solve.routes import first
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import settle
@@ -21,6 +21,7 @@ from replica.theory.ensembles.rivals import RIVAL
 
 _LEAST = 1e-3  # overlap, as a share of the variance. A smaller one changes the entropy by less than its cube
 _SHARES = (0.1, 0.4, 0.01)  # of the outermost gap, with which to guess the overlap
+NO_OVERLAP = NotConverged(RIVAL, "the state with an overlap, which may dominate that without, was not found")
 
 
 def _polarising(action: ParisiAction, name: str) -> ParisiAction:
@@ -49,11 +50,11 @@ def polarised_branch(model: Model, origin: Branch, events: list[Event]) -> tuple
                 return Branch(action.system(start, "alpha"), start, +1, events, miss=0.02), state["alpha"]
         if curve.nodes and curve.nodes[-1].values["V"] < 10 * least:
             return None
-    raise SearchFailed(RIVAL, "the state with an overlap, which may dominate that without, was not found")
+    raise SearchFailed(RIVAL, NO_OVERLAP.note)
 
 
-def polarised(system: System, solution: Solution, method: Method) -> Solution:
-    """The solution of the same system that has an overlap, if this one has none and is unstable to it."""
+def polarised(system: System, solution: Solution, method: Method) -> Solution | None:
+    """The solution, unless it has no overlap and is unstable to one. Then the one that has, if that is found."""
     state, values, _, action = solution
     if not (isinstance(action, ParisiAction) and action.model.polarises and action.depth):
         return solution
@@ -67,6 +68,4 @@ def polarised(system: System, solution: Solution, method: Method) -> Solution:
         return found._replace(map=action) if found and found.values[name] > 1e-5 * values["Q"] else None
 
     names = reversed(action.model.labels.unknowns)  # the overlap with a teacher, or else only among the replicas
-    return (
-        first("an overlap", (attempt(name, share * values["dq1"]) for name in names for share in _SHARES)) or solution
-    )
+    return first("an overlap", (attempt(name, share * values["dq1"]) for name in names for share in _SHARES))

@@ -20,7 +20,7 @@ from replica.numerics.solve.tracing import FOLD, LOST, Event
 from replica.theory.actions.centring import CENTRED
 from replica.theory.ensembles.ensemble import Ensemble, Found, once
 from replica.theory.ensembles.equilibrium import BIAS, JAMMED, Equilibrium, Typical
-from replica.theory.ensembles.polarisation import polarised
+from replica.theory.ensembles.polarisation import NO_OVERLAP, polarised
 from replica.theory.status import NEGATIVE_ENTROPY, Outcome, Remark, Result, Row
 
 BOUND, PLATEAU = Remark("bound", "the combinatorial bound"), Remark("plateau", "the equilibrium entropy")
@@ -146,7 +146,10 @@ class Profile(Ensemble):
             return
         for way, found in super().attempts(value):
             if self.model.polarises and isinstance(found, Solution):
-                found = polarised(found.map.system(found.state), found, self.method)
+                # With no breaking, a solution that is left unstable is reported as such.
+                found = polarised(found.map.system(found.state), found, self.method) or (
+                    NO_OVERLAP if self.rsb else found
+                )
             if (
                 isinstance(found, Solution)
                 and (excess := found.values["local_entropy"] - self.bound(value)[0]) > found.error

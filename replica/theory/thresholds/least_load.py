@@ -52,7 +52,7 @@ def in_valley(clusters: Clusters, state: State, method: Method, y: float = math.
     if (bottom := clusters.bottom(state, method)) is None:
         return None
     other = polarised(clusters.system(bottom.state), bottom, method)
-    if other is not bottom and (bottom := clusters.bottom(other.state, method)) is None:
+    if other is not bottom and (bottom := other and clusters.bottom(other.state, method)) is None:
         return None
     if not clusters.hidden(bottom.values):
         return Minimum(RSBSolution(bottom), y, _EXTRAPOLATED if bottom.state["cap"] < math.inf else None)
