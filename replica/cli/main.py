@@ -25,6 +25,7 @@ COMMANDS = {
     "stabilities": "theory",
     "local-energy": "theory",
     "weight-law": "theory",
+    "overlaps": "theory",
     "threshold": "theory",
     "phase-diagram": "theory",
     "simulate": "simulate",

@@ -32,8 +32,13 @@ reference_options = options(
 )
 
 
+def _steps(text: str) -> int | str:
+    return int(text) if text.strip().isdecimal() else text.strip().lower()
+
+
 def rsb_option(default: str) -> Any:
-    return click.option("--rsb", type=int, help=f"Steps of replica symmetry breaking, 0 to 4.  [default: {default}]")
+    meaning = f"Steps of replica symmetry breaking, 0 to 10, or full.  [default: {default}]"
+    return click.option("--rsb", type=_steps, metavar="STEPS", help=meaning)
 
 
 common_options = options(
@@ -49,7 +54,7 @@ common_options = options(
         help="A tree committee machine, of infinitely many hidden units with this activation.",
     ),
     click.option("--sharpness", type=Grid(), help=f"That λ.  [default: {SHARPNESS:g}]"),
-    click.option("--tolerance", type=float, default=1e-8, show_default=True, help="Absolute error to reach."),
+    click.option("--tolerance", type=float, help="Absolute error to reach.  [default: 1e-8; 1e-5 with --rsb full]"),
     click.option(
         "--solver",
         type=choice("broyden", "damped"),
@@ -207,6 +212,20 @@ def weight_law(**settings: Any) -> int:
       replica weight-law --alpha 0.2,0.8 --weights -1,0,1 --prior 1,8,1 --margin 0.1
     """
     return answer("weight_law", **settings)
+
+
+@click.command()
+@alpha_option
+@click.option("--x", type=Grid(), help="Parisi's parameter; in a ground state, β times that.  [default: its range]")
+@observed_options
+def overlaps(**settings: Any) -> int:
+    """Parisi's function q(x).
+
+    \b
+    Example:
+      replica overlaps --weights spherical --margin -1 --alpha 11 --rsb 10 --plot q.png
+    """
+    return answer("overlaps", **settings)
 
 
 @click.command()

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from replica.errors import InputError, number
-from replica.models.potentials.jammed import jammed_weight
+from replica.models.potentials.proximal import proximal_weight
 from replica.models.priors import Conjugates, Discrete, Fields, Prior
 from replica.numerics import Array
 from replica.numerics.quadrature.rules import GAUSSIAN_PANEL, cutoff, legendre_rule, shrink
@@ -199,4 +199,4 @@ class Density(Discrete):
 
 class _Jammed(Density):
     def potential(self, hats: Conjugates, field: float, centres: Array, rule: int) -> Any:
-        return jammed_weight(self.low, self.high, hats.A, field)
+        return proximal_weight(self.low, self.high, hats.A, field)

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from replica.errors import InputError
 from replica.models.kernels.activation import activation_of
 from replica.models.kernels.kernel import HiddenLayer, Kernel
 from replica.models.labels import Labels, PatternClass, Teacher
@@ -22,6 +21,7 @@ from replica.models.potentials.patterns import (
     LOW,
     PERIOD,
     STEEPEST,
+    STEPS,
     PatternPotential,
     pattern_potential,
 )
@@ -32,7 +32,6 @@ from replica.numerics.solve.outcomes import State
 from replica.numerics.solve.system import POSITIVE, Scale, below, real
 
 _legendre = cache(np.polynomial.legendre.leggauss)
-UNBUILT = "at inf only solutions of zero loss are computed, not ground states, and "
 _FREE = Loss(np.zeros_like)
 
 
@@ -49,16 +48,16 @@ def _parts(model: Perceptron) -> tuple[Prior, Loss, Labels]:
     return _prior(model.weights, model.prior), loss, labels
 
 
-def at_zero_loss(model: Perceptron, parameter: str) -> Perceptron:
-    """The model whose constraint is that the loss is 0. The `parameter` is the infinite β that asks for it."""
-    try:
-        if isinstance(model.constraint, Loss):
-            _ = Model(model := replace(model, constraint=model.constraint.zeros)).pieces
-        if model.loss != "cross-entropy":
-            return replace(model, loss=None)
-    except InputError:
-        pass
-    raise InputError(parameter, UNBUILT + "the least of this loss is not 0 between steps that it lists")
+def at_zero_loss(model: Perceptron) -> Perceptron | None:
+    """The model whose constraint is that the loss is 0, if that is its least value, and between two of its steps."""
+    if isinstance(model.constraint, str):
+        return None if model.loss == "cross-entropy" else replace(model, loss=None)
+    pieces = Model(model).pieces
+    free = ~pieces[:, [LEAST, STEEPEST]].any(axis=1)
+    # A loss that only underflows to 0 has no step there.
+    bounded = np.append(pieces[1:, STEPS] > 0, True) & ((pieces[:, STEPS] > 0) | np.isinf(pieces[:, LOW]))
+    nowhere_negative = model.constraint.loss(pieces[:, [LOW, HIGH]].clip(-1e6, 1e6).mean(axis=1)).min() >= 0
+    return replace(model, constraint=model.constraint.zeros) if (free & bounded).any() and nowhere_negative else None
 
 
 class Model:
@@ -68,6 +67,7 @@ class Model:
     """
 
     probe = math.inf  # a stability, if the potentials report the density there in place of the mean loss
+    window: tuple[float, float] | None = None  # of the fields, if in a ground state they report its probability
 
     def __init__(self, perceptron: Perceptron, soft: bool = False, symmetric: bool = True) -> None:
         self.perceptron, self.soft, self.symmetric = perceptron, soft, symmetric
@@ -110,10 +110,10 @@ class Model:
         largest = float(np.abs(self.prior.values).max())
         return 100 * (largest if self.kernel.linear else max(largest, 1.0) ** 2) * 2.0 ** math.ceil(-math.log2(unit))
 
-    def probed(self, stability: float, patterns: PatternClass) -> Self:
+    def probed(self, stability: float, patterns: PatternClass, window: tuple[float, float] | None = None) -> Self:
         """The model of one class of patterns, whose mean loss is instead their density at this stability."""
         found = copy(self)
-        found.probe, found.classes, found.pieces = stability, [patterns], self.pieces
+        found.probe, found.classes, found.pieces, found.window = stability, [patterns], self.pieces, window
         return found
 
     def counting(self) -> Self:

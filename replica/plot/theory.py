@@ -20,6 +20,7 @@ __all__ = [
     "plot_franz_parisi",
     "plot_local_energy",
     "plot_local_entropy",
+    "plot_overlaps",
     "plot_phase_diagram",
     "plot_stabilities",
     "plot_stochastic",
@@ -45,7 +46,12 @@ def _with_thin(ax: Axes, drawn: curves.Family, second: str, labels: tuple[str, s
 
 
 def plot_entropy(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
-    """The entropy; and as thin lines, the generalization error if there is a teacher, or else the energy if any."""
+    """The entropy; and as thin lines, the generalization error if there is a teacher, or else the energy if any.
+
+    Ground states of real weights have only their energy.
+    """
+    if "chi" in table:
+        return _plain(table, ax, "energy", "alpha", "beta")
     ax, drawn = style.axes(ax), curves.family(table, ("alpha", "beta"))
     curves.draw(ax, drawn, "entropy")
     if second := next((name for name in ("generalization_error", "energy") if name in table), None):
@@ -100,6 +106,8 @@ def _observable(table: pd.DataFrame, ax: Axes | None, along: str, quantity: str)
     curves.draw(ax, drawn, quantity)
     if f"centre_{quantity}" in table:
         _with_thin(ax, drawn, f"centre_{quantity}", ("solutions", "their centre"))
+    if "peak" in table:
+        ax.set_title("and a peak at the margin: " + ", ".join(f"{x:.3g}" for x in table["peak"].dropna().unique()))
     ax.set_ylim(bottom=0)
     curves.legend(ax, table)
     return ax
@@ -118,6 +126,11 @@ def plot_local_energy(table: pd.DataFrame, ax: Axes | None = None, *, model: Per
 def plot_weight_law(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
     """The law of a weight; and as thin lines, that of any centre."""
     return _observable(table, ax, "weight", "probability" if "probability" in table else "density")
+
+
+def plot_overlaps(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:
+    """Parisi's q(x)."""
+    return _plain(table, ax, "q", "x", "alpha", "radius", "y", "beta")
 
 
 def plot_threshold(table: pd.DataFrame, ax: Axes | None = None, *, model: Perceptron | None = None) -> Axes:

@@ -39,23 +39,29 @@ class Question[**Arguments]:
 
 @Question
 def entropy(
-    model: Models = None, *, alpha: ArrayLike, beta: Values | None = None, rsb: int = 0, **options: Unpack[Options]
+    model: Models = None,
+    *,
+    alpha: ArrayLike,
+    beta: Values | None = None,
+    rsb: int | str = 0,
+    **options: Unpack[Options],
 ) -> Plan:
     """The entropy of all solutions, in nats per weight, with `rsb` steps of replica symmetry breaking.
 
-    With `beta`, a violated pattern costs that much instead of being forbidden, and the energy is given too.
+    With `beta`, a violated pattern costs that much instead of being forbidden, and the energy is given too. With a
+    loss, beta="inf" gives its ground states. `rsb` may be "full".
     """
-    method, loads = method_of(options), checks.loads(alpha)
+    method, loads, steps = method_of(options, rsb), checks.loads(alpha), checks.steps(rsb)
     found = [
-        Curve(columns, partial(curves.entropy, each, method, checks.steps(rsb), **point), "alpha", loads)
-        for each, point, columns in grid(model, len(loads), loads, beta=checks.betas(beta))
+        Curve(columns, partial(curves.entropy, each, method, steps, **point), "alpha", loads)
+        for each, point, columns in grid(model, len(loads), loads, steps, beta=checks.betas(beta))
     ]
     return Plan(found, ("entropy",), options)
 
 
-def _profiles(model: Models, distance: ArrayLike | None, options: Options, kind: Region) -> Plan:
+def _profiles(model: Models, distance: ArrayLike | None, options: Options, kind: Region, rsb: object = 0) -> Plan:
     """One curve against the distance for each model and point of the axes."""
-    method, found = method_of(options), []
+    method, found = method_of(options, rsb), []
     given = None if distance is None else axis("distance", distance, 0, math.inf)
     for each, point, columns in grid(model, len(given or range(100)), **kind.axes):
         kind.check(each, point)
@@ -73,7 +79,7 @@ def local_entropy(
     distance: ArrayLike | None = None,
     reference: str = "free",
     y: Values | None = None,
-    rsb: int | None = None,
+    rsb: int | str | None = None,
     reference_margin: Values | None = None,
     reference_loss: str | Loss | None = None,
     reference_beta: Values | None = None,
@@ -87,7 +93,7 @@ def local_entropy(
     that references exist for, and rsb=0. With no `distance`, 100 that show the whole curve.
     """
     own = {"reference_margin": reference_margin, "reference_loss": reference_loss, "reference_beta": reference_beta}
-    return _profiles(model, distance, options, region(alpha, beta, reference, y, rsb, **own))
+    return _profiles(model, distance, options, region(alpha, beta, reference, y, rsb, **own), rsb)
 
 
 @Question
@@ -118,7 +124,7 @@ def coupled(
     alpha: ArrayLike,
     y: Values,
     distance: ArrayLike | None = None,
-    rsb: int = 0,
+    rsb: int | str = 0,
     beta: Values | None = None,
     **options: Unpack[Options],
 ) -> Plan:
@@ -127,7 +133,7 @@ def coupled(
     expected = ("free_entropy",) * (ys != [math.inf]) + ("local_entropy", "external_entropy")
     make = partial(curves.coupled, rsb=checks.steps(rsb))
     axes: dict[str, Any] = {"beta": checks.betas(beta), "alpha": checks.loads(alpha), "y": ys}
-    return _profiles(model, distance, options, Region(make, axes, expected))
+    return _profiles(model, distance, options, Region(make, axes, expected), rsb)
 
 
 @Question
@@ -166,7 +172,7 @@ def threshold(
     y: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     reference: str | None = None,
-    rsb: int | None = None,
+    rsb: int | str | None = None,
     beta: Values | None = None,
     **options: Unpack[Options],
 ) -> Plan:
@@ -195,7 +201,7 @@ def threshold(
         axes["y"] = [None] if y is None else axis("y", y, 1.5, 1000)
         axes["groups"] = [None] if groups is None else axis("groups", groups, 1, 1000)
     steps = checks.steps(int(axes.get("reference") == ["free"]) if rsb is None else rsb)
-    method, found = method_of(options), []
+    method, found = method_of(options, rsb), []
     for each, point, columns in grid(model, 1, **axes):
         checks.threshold(each, steps, **point)
         found.append(Curve(columns, partial(curves.threshold, each, method, steps, **point)))
@@ -270,3 +276,14 @@ def weight_law(
     The keywords are those of `stabilities`, and a `radius` adds the same for the centre.
     """
     return tables.table(tables.WEIGHTS, "", model, alpha, weight, options)
+
+
+@Question
+def overlaps(
+    model: Models = None, *, alpha: ArrayLike, x: ArrayLike | None = None, **options: Unpack[Observed]
+) -> Plan:
+    """Parisi's function `q` of `x`, with `rsb` steps. With "full", it is the finest grid that the tolerance takes.
+
+    The keywords are those of `stabilities`. In a ground state, x stands for βx.
+    """
+    return tables.table(tables.OVERLAPS, "q", model, alpha, x, options)

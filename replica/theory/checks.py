@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,12 +10,12 @@ import numpy as np
 
 from replica.errors import InputError, one_of
 from replica.models.losses import Loss
-from replica.models.model import UNBUILT, Model, at_zero_loss
+from replica.models.model import Model, at_zero_loss
 from replica.models.perceptron import Perceptron
 from replica.models.shortfall import LOSSES
 from replica.numerics.solve.solver import Method
 from replica.theory import plan
-from replica.theory.actions.rsb import MAX_STEPS
+from replica.theory.actions.rsb import FULL, MAX_STEPS
 from replica.theory.curves import reference_model
 from replica.theory.ensembles.ensemble import answer
 from replica.theory.ensembles.equilibrium import Equilibrium
@@ -40,20 +41,26 @@ def betas(beta: Any, parameter: str = "beta") -> list[Any]:
     return [None] if beta is None else axis(parameter, beta, 0, MAX_BETA, words=(math.inf, "matched"))
 
 
-def grid(models: Models, size: int, loads: Sequence[float] = (), **axes: Any) -> Iterator[tuple[Perceptron, Row, Row]]:
-    """As `plan.grid`, with each model checked. At β = ∞ a loss gives way to the constraint that it is 0."""
+def grid(
+    models: Models, size: int, loads: Sequence[float] = (), rsb: int | None = None, /, **axes: Any
+) -> Iterator[tuple[Perceptron, Row, Row]]:
+    """As `plan.grid`, with each model checked.
+
+    At β = ∞ a loss gives way to the constraint that it is 0, unless its ground states are computed, with `rsb` steps.
+    """
     for each, point, columns in plan.grid(models, size, **axes):
         model(each)
         for name in ("beta", "reference_beta"):
             if point.get(name) == "matched":
                 point[name] = columns[name] = _matched(each, name)
         priced(each, point)
-        if point.get("beta") == math.inf:
+        if point.get("beta") == math.inf and not (rsb is not None and _has_ground_states(each, rsb)):
             if point.get("reference_beta") is not None and not Model(each).hard:
                 point["reference_loss"] = point["reference_loss"] or each.loss or each.constraint
             point["beta"] = None
             if Model(each).hard:
                 del columns["beta"]
+                each = replace(each, loss=None)
             else:
                 each = _at_zero_loss(each, max([*loads, point.get("alpha", 0.0)]))
         yield each, point, columns
@@ -75,12 +82,28 @@ def priced(model: Perceptron, point: Row) -> None:
     refuse(idle, "sharpness", "only the cross-entropy has one")
 
 
+def _has_ground_states(model: Perceptron, rsb: int) -> bool:
+    parts = Model(model)
+    if model.loss is None and parts.hard:
+        return False
+    unheld = not parts.prior.countable and parts.norm is None
+    refuse(unheld, "weights", "the ground states of a density are computed at a fixed norm, so give it one")
+    refuse(
+        parts.kernel.steep and not parts.prior.countable,
+        "activation",
+        "real units that jump fit any load, and have no finite chi",
+    )
+    return bool(rsb) or not parts.prior.countable
+
+
 def _at_zero_loss(model: Perceptron, alpha: float) -> Perceptron:
-    parts = Model(hard := at_zero_loss(model, "beta"))
-    if alpha and parts.planted_loss != 0:
+    unbuilt = "ground states are computed by entropy and the observables, with rsb from 1 if the weights are discrete; "
+    if (hard := at_zero_loss(model)) is None:
+        raise InputError("beta", unbuilt + "and this loss is never 0 between steps that it lists")
+    if alpha and (parts := Model(hard)).planted_loss != 0:
         method = Method(1e-6)
         most = answer(partial(capacity, Equilibrium(parts, method), 0), parts, method).get("alpha", math.inf)
-        refuse(alpha > most, "beta", UNBUILT + f"there are none above alpha = {most:.6g}")
+        refuse(alpha > most, "beta", unbuilt + f"and there are no solutions of zero loss above alpha = {most:.6g}")
     return hard
 
 
@@ -93,11 +116,10 @@ def reference_margins(margin: Any) -> list[float | str | None]:
 
 
 def steps(rsb: Any) -> int:
-    refuse(
-        not np.isscalar(rsb) or rsb not in range(MAX_STEPS + 1),
-        "rsb",
-        f"must be a whole number from 0 to {MAX_STEPS}, not {rsb}",
-    )
+    if isinstance(rsb, str) and rsb == "full":
+        return FULL
+    wrong = not np.isscalar(rsb) or rsb not in range(MAX_STEPS + 1)
+    refuse(wrong, "rsb", f"must be full, or a whole number from 0 to {MAX_STEPS}, not {rsb}")
     return int(rsb)
 
 
@@ -221,6 +243,7 @@ def threshold(model: Perceptron, rsb: int, threshold: str, beta: float | None, *
         "rsb",
         "at a finite temperature, groups of replicas are computed with no further breaking",
     )
+    refuse(rsb > MAX_STEPS and threshold != "capacity", "rsb", "of the thresholds, only capacity takes full breaking")
     refuse(beta == 0, "beta", "at 0 the patterns have no effect, and there is no threshold")
     symmetric = threshold in ("instability", "spinodal", "transition") or settings.get("reference", "free") != "free"
     refuse(symmetric and rsb > 0, "rsb", "this threshold belongs to the replica symmetric solution, rsb 0")

@@ -6,14 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from replica.errors import InputError
 from replica.models.model import Model, at_zero_loss
 from replica.models.perceptron import Perceptron
 from replica.numerics.solve.solver import Method
 from replica.theory.ensembles.coupled import Coupled
-from replica.theory.ensembles.ensemble import answer
+from replica.theory.ensembles.ensemble import Ensemble, answer
 from replica.theory.ensembles.equilibrium import Equilibrium
 from replica.theory.ensembles.free_reference import FreeReference
 from replica.theory.ensembles.freezing import Freezing
+from replica.theory.ensembles.ground import FrozenGround, Ground
 from replica.theory.ensembles.point_reference import AroundPoint
 from replica.theory.ensembles.profile import Profile
 from replica.theory.ensembles.solution_reference import SolutionReference
@@ -36,8 +38,17 @@ def equilibrium(
     )
 
 
+def states(perceptron: Perceptron, method: Method, beta: float | None, rsb: int) -> Ensemble:
+    """The typical states at a β, or the ground states of a loss."""
+    if beta != math.inf:
+        return equilibrium(perceptron, method, beta, rsb)
+    model, zeros = Model(perceptron, soft=True), at_zero_loss(perceptron)
+    solutions = equilibrium(zeros, method, None, rsb) if zeros else None
+    return (FrozenGround if model.prior.countable else Ground)(model, method, rsb, solutions)
+
+
 def entropy(model: Perceptron, method: Method, rsb: int, loads: Sequence[float], beta: float | None) -> Iterator[Row]:
-    return equilibrium(model, method, beta, rsb).rows(loads)
+    return states(model, method, beta, rsb).rows(loads)
 
 
 def stochastic(model: Perceptron, method: Method, point: Row, along: str, values: Sequence[float]) -> Iterator[Row]:
@@ -73,7 +84,9 @@ def reference_model(model: Perceptron, beta: float | None, own: Row) -> tuple[Pe
     elif loss:
         model = replace(model, constraint=loss, loss=None)
     if beta == math.inf:
-        model, beta = at_zero_loss(model, "reference_beta"), None
+        if (zeros := at_zero_loss(model)) is None:
+            raise InputError("reference_beta", "at inf the reference must have zero loss, and this loss is never 0")
+        model, beta = zeros, None
     return replace(model, margin=margin) if isinstance(margin, float) else model, beta
 
 

@@ -27,6 +27,7 @@ lazy from replica.processes import spread
 lazy from replica.theory.verify import confirmed_digits
 
 MAX_ROWS = 100_000
+FULL_TOLERANCE = 1e-5  # the default with full breaking
 _LAST = ("bound", "error", "verified_digits", "status", "reason", "note")
 
 Models = Perceptron | Sequence[Perceptron] | None
@@ -35,7 +36,7 @@ Models = Perceptron | Sequence[Perceptron] | None
 class Options(TypedDict, total=False):
     """The keywords that every function of the theory takes."""
 
-    tolerance: float  # on the absolute error of the main quantity; 1e-8
+    tolerance: float  # on the absolute error of the main quantity; 1e-8, or FULL_TOLERANCE
     solver: str  # "broyden", or "damped" for plain iteration
     damping: float  # the share of the old value that plain iteration keeps; 0.5
     effort: float  # multiplies the budget of the search for each point; 1
@@ -80,11 +81,12 @@ def grid(model: Models, size: int, **axes: Sequence[Any]) -> Iterator[tuple[Perc
         yield each, point, columns | {name: cell(value) for name, value in point.items() if value is not None}
 
 
-def method_of(options: Options) -> Method:
+def method_of(options: Options, rsb: object = 0) -> Method:
     if unknown := set(options) - set(Options.__annotations__):
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     for name in ("verify", "conjugates", "progress"):
         flag(name, options.get(name, False))
+    options = {"tolerance": FULL_TOLERANCE, **options} if isinstance(rsb, str) else options
     return Method(**{f.name: options[f.name] for f in fields(Method) if f.name in options})  # type: ignore[literal-required]
 
 

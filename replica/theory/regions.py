@@ -23,7 +23,7 @@ class Region(NamedTuple):
     check: Callable[[Perceptron, Row], None] = lambda model, point: None
 
 
-def region(alpha: Any, beta: Any, reference: str, y: Any, rsb: int | None, **own: Any) -> Region:
+def region(alpha: Any, beta: Any, reference: str, y: Any, rsb: int | str | None, **own: Any) -> Region:
     """`own` has the reference's margin, loss and β, under their keywords."""
     free = checks.reference(reference) == "free"
     steps = checks.steps(int(free) if rsb is None else rsb)

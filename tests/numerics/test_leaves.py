@@ -9,8 +9,8 @@ from pytest import approx
 
 from replica import Constraint, Loss
 from replica.models.losses import named_loss
-from replica.models.potentials.jammed import jammed_pattern
 from replica.models.potentials.patterns import pattern_potential
+from replica.models.potentials.proximal import proximal_pattern
 from replica.models.potentials.weights import WeightPotential, best_references
 from replica.numerics.quadrature.recursion import average
 
@@ -30,7 +30,7 @@ LEAVES = {
     "soft window": lambda: pattern(named_loss("symmetric"), soft=True),
     "two windows": lambda: pattern(TWO_WINDOWS),
     "hinge": lambda: pattern(HINGE),
-    "jammed": lambda: jammed_pattern(pattern(TWO_WINDOWS), 1.0),
+    "jammed": lambda: proximal_pattern(pattern(TWO_WINDOWS), 1.0),
     "discrete": lambda: WeightPotential(LEVELS, 0.8, 0.2),
     "mixture": lambda: WeightPotential(LEVELS, 0.8, 0.2, 0.7, 3.0),
     "attracted": lambda: WeightPotential(LEVELS, 0.8, 0.2, 0.7, math.inf),

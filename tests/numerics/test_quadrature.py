@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 
 from replica.models.losses import named_loss
-from replica.models.potentials.jammed import jammed_pattern
 from replica.models.potentials.patterns import pattern_potential
+from replica.models.potentials.proximal import proximal_pattern
 from replica.models.potentials.sphere import gaussian_averages
 from replica.models.potentials.weights import WeightPotential, best_references
 from replica.numerics.quadrature.potential import SMOOTH, plain_point
@@ -101,7 +101,7 @@ def with_reference(levels):
     ("potential", "delta", "centres"),
     [
         (half_space(0.05, 12.0), 0.02, CENTRED),
-        (jammed_pattern(half_space(1.0), 1.0), 0.0, CENTRED),
+        (proximal_pattern(half_space(1.0), 1.0), 0.0, CENTRED),
         (with_reference([-1.0, 1.0]), 0.05, CENTRED),
         (with_reference([-1.0, 0.0, 1.0]), 0.05, np.array([[-0.4, 0.0, 0.4], [-1.0, 0.0, 1.0], [1 / 3] * 3])),
     ],

@@ -53,6 +53,10 @@ class Kernel:
     def covariance(self, x: float, a: float, b: float) -> float:
         return x
 
+    def top_slope(self, norm: float) -> float:
+        """C' where the overlap is the norm."""
+        return 1.0
+
     def taught(self, R: float, norm: float) -> float:
         """The covariance with a teacher, whose output is scaled to have the variance of its weights."""
         return R
@@ -119,7 +123,7 @@ class HiddenLayer(Kernel):
         own = self.norm or prior.power
         if self._degree is None and any(activation.coefficients(x) is None for x in (own, self.power or own)):
             raise InputError("activation", "where the norm of the weights can vary, it must be smooth or homogeneous")
-        self.steep = self._between(own, own).at(0.0)[1] > 1e20
+        self.steep = self.top_slope(own) > 1e20
         rho = self.power if self.degree is None else 1.0  # at which the teacher's shape is taken
         variance = teacher and activation.shape(rho, rho)(1.0)[0] * self.power ** (self.degree or 0.0)
         self._teacher_scale = math.sqrt(self.power * activation.variance / variance) if variance else 0.0
@@ -139,6 +143,9 @@ class HiddenLayer(Kernel):
 
     def covariance(self, x: float, a: float, b: float) -> float:
         return self._between(a, b).value(x)
+
+    def top_slope(self, norm: float) -> float:
+        return self._between(norm, norm).at(0.0)[1]
 
     def taught(self, R: float, norm: float) -> float:
         return self._between(norm, self.power, taught=True).value(R)

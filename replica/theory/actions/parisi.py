@@ -28,8 +28,8 @@ from typing import Any, Literal
 from replica.models.kernels.kernel import Levels
 from replica.models.model import Model
 from replica.models.potentials.either import Either
-from replica.models.potentials.jammed import jammed_pattern
 from replica.models.potentials.patterns import PatternPotential
+from replica.models.potentials.proximal import LEAP, observing, probing, proximal_pattern
 from replica.models.priors import Conjugates, Outermost
 from replica.numerics.quadrature.recursion import Averages, average, mix
 from replica.numerics.solve.outcomes import State, finite, positive
@@ -252,12 +252,39 @@ class JammedAction(ParisiAction):
     jammed = True
 
     def wrapped(self, potential: PatternPotential) -> Any:
-        return jammed_pattern(potential, self.model.prior.power)
+        found = proximal_pattern(potential, self.model.prior.power)
+        self._leaps = bool(found.sheets[:, LEAP].any())
+        if potential.probe < math.inf:
+            return probing(found, potential.probe)
+        return found if self.model.window is None else observing(found, *self.model.window)
+
+    def _of_outputs(self, state: State, rule: int, levels: Levels) -> tuple[Averages, float]:
+        """Where the minimiser jumps, f_E'' has a spike, whose square has no mean. There is no δ for it to feed."""
+        E, force = super()._of_outputs(state, rule, levels)
+        if self._leaps:
+            E = E._replace(excess=0.0, within_squared=math.inf, curvature_squares=[*E.curvature_squares[:-1], math.inf])
+        return E, force
 
     def __call__(self, state: State, rule: int) -> State:
         found = super().__call__(state, rule)
         found["Q"] -= found["V"]
         found["norm_defect"] = math.log(positive(found["Q"]) / (self.model.norm or 1.0))
+        return found
+
+
+class GroundAction(JammedAction):
+    """The same limit for a loss at β = ∞, where V stands for χ = βV, each exponent for βm, and φ for φ/β."""
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.main = "energy"
+
+    def __call__(self, state: State, rule: int) -> State:
+        found = super().__call__(state, rule)
+        # Drop the terms that do not grow with β.
+        found["phi"] += (found.get("lagrange", 0.0) - found["A"]) * state["V"] / 2
+        found["phi"] += math.log(found["A"] / (2 * math.pi)) / 2 if self.prior.gaussian else 0.0
+        found["energy"] = -found["phi"]
         return found
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.outcomes import SearchFailed, Solution, State
 from replica.numerics.solve.routes import first
@@ -14,17 +16,22 @@ from replica.numerics.solve.system import System
 from replica.theory.actions.parisi import ParisiAction
 from replica.theory.status import Remark, Result, Row
 
-MAX_STEPS = 4
+MAX_STEPS, FULL = 10, 1000  # the second stands for infinitely many
+_SEARCHED = 4  # steps, up to which every split is tried. Further ones refine the grid that those have found
 # Tried for a new level: its share of the neighbouring dq, and its exponent's place between the neighbours'.
 _SPLITS = ((0.3, 0.5), (0.9, 0.6), (0.08, 0.3), (0.5, 0.15), (0.5, 0.85), (0.02, 0.6))
 _COLLAPSED = Remark("collapsed", "no distinct solution with more steps was found: the outer overlaps coincide")
+_CONTINUOUS = Remark("extrapolated", "full breaking, extrapolated from ever more steps")
 
 Pose = Callable[[ParisiAction, State], System]  # makes the equations of an action
 Better = Callable[[State, State], bool]
 
 
 class RSBSolution(NamedTuple):
-    """A solution of a `ParisiAction`, which stands for one with `collapsed` more levels whose overlaps coincide."""
+    """A solution of a `ParisiAction`, which stands for one with `collapsed` more levels whose overlaps coincide.
+
+    If those are more than MAX_STEPS, it stands for full breaking, and its values may be those of that limit.
+    """
 
     solution: Solution
     collapsed: int = 0
@@ -36,6 +43,8 @@ class RSBSolution(NamedTuple):
     def columns(self) -> Row:
         """The replicons and the order parameters. The empty levels come first, with the exponent of the next."""
         action, values, empty = self.action, self.solution.values, self.collapsed
+        if empty > MAX_STEPS:
+            return self._summary()
         depth = action.depth + empty
         found: Row = {"replicon": values["replicon"]}
         for j in range(depth):
@@ -48,6 +57,14 @@ class RSBSolution(NamedTuple):
             found[f"m{j}"] = values.get(f"m{max(j - empty, 1)}", 1.0)
         return found | {name: values[name] for name in action.reported}
 
+    def _summary(self) -> Row:
+        """The ends of q(x). In a continuum the replicon is that of the grid, and tends to 0 as that is refined."""
+        action, values = self.action, self.solution.values
+        inner = [values[f"replicon{j}"] for j in range(action.depth)]
+        found = {"marginality": inner[len(inner) // 2]} if "continuous" in values else {"replicon": values["replicon"]}
+        found |= {"steps": self.steps, "q0": max(values["q0"], 0.0), "q_max": sum(values[name] for name in action.dq)}
+        return found | {name: values[name] for name in ("Q", *action.reported)}
+
     @property
     def steps(self) -> int:
         """The steps of breaking that have an overlap of their own."""
@@ -55,7 +72,7 @@ class RSBSolution(NamedTuple):
 
     def result(self, columns: Row, faults: tuple[Remark, ...] = ()) -> Result:
         """These columns, and then the order parameters."""
-        remarks = (_COLLAPSED,) * bool(self.collapsed)
+        remarks = (_CONTINUOUS if "continuous" in self.solution.values else _COLLAPSED,) * bool(self.collapsed)
         return Result(columns | self.columns(), self.solution.error, faults, remarks, broken=self.steps > 0, proof=self)
 
 
@@ -89,22 +106,50 @@ def _splits(parent: ParisiAction, values: State, state: State) -> Iterator[tuple
                 new_dq[j + 2] -= taken
             elif not parent.jammed:
                 guess["V"] = values["V"] - taken
-            ceiling = m[j + 1] if j < k else 1.0 if parent.thermal else 6 * max(m[k], 1.0)
+            ceiling = (
+                m[j + 1] if j < k else 1.0 if parent.thermal else 6 * max(m[k], values["V"] if parent.jammed else 1.0)
+            )
             floor = max(m[j], ceiling / 10)
             new_m = [*m[1 : j + 1], floor * (ceiling / floor) ** rise, *m[j + 1 :]]
-            guess |= {f"dq{i}" if i else "q0": value for i, value in enumerate(new_dq)}
-            guess |= {f"m{i + 1}": value for i, value in enumerate(new_m)}
-            guess["q0_perp"] = values["q0_perp"] * new_dq[0] / (dq[0] + 1e-300)
-            if parent.referenced and not parent.infinite:
-                guess["delta_over_V"] = new_m[-1] * new_dq[-1] / values["V"]
-            guess["field"] = values["mu"] * (1 + new_m[0])
-            if "stiffness" in parent.pairs:  # A_outer is the inverse of the response to the outermost field
-                V = values["V"] if parent.coupling == "pull" else guess["V"]
-                response = V * (1 + values["delta_over_V"] * parent.infinite) + math.sumprod(new_m, new_dq[1:])
-                guess["stiffness"] = (1 + new_m[0]) / response
-            if parent.coupling == "pull" and not parent.infinite:
-                guess["held_dq_hat"] *= new_dq[-1] / (dq[-1] + 1e-300)
-            yield j + 1, guess
+            yield j + 1, _regridded(parent, values, guess, new_dq, new_m)
+
+
+def _regridded(parent: ParisiAction, values: State, state: State, dq: list[float], m: list[float]) -> State:
+    """A guess with these gaps and exponents, and the other unknowns adapted to them."""
+    guess = state | {f"dq{i}" if i else "q0": value for i, value in enumerate(dq)}
+    guess |= {f"m{i + 1}": value for i, value in enumerate(m)}
+    guess["q0_perp"] = values["q0_perp"] * dq[0] / (values["q0"] + 1e-300)
+    if parent.referenced and not parent.infinite:
+        guess["delta_over_V"] = m[-1] * dq[-1] / values["V"]
+    guess["field"] = values["mu"] * (1 + m[0])
+    if "stiffness" in parent.pairs:  # A_outer is the inverse of the response to the outermost field
+        V = values["V"] if parent.coupling == "pull" else guess["V"]
+        guess["stiffness"] = (1 + m[0]) / (V * (1 + values["delta_over_V"] * parent.infinite) + math.sumprod(m, dq[1:]))
+    if parent.coupling == "pull" and not parent.infinite:
+        guess["held_dq_hat"] *= dq[-1] / (values[parent.dq[-1]] + 1e-300)
+    return guess
+
+
+def _refined(parent: ParisiAction, values: State, state: State) -> State:
+    """A guess with the same q(x) on a grid of one more step. Step j of k lies at the place j/(k + 1)."""
+    k = parent.depth - parent.coupled_level
+    dq, m = [values[name] for name in parent.dq], [state[name] for name in parent.exponents]
+
+    def resampled(old: list[float]) -> list[float]:
+        """Their logarithms are interpolated linearly, and extrapolated likewise."""
+        places = np.arange(1, k + 2) * (k + 1) / (k + 2) - 1
+        left, logs = places.astype(int).clip(0, k - 2), np.log(old)
+        return np.exp(logs[left] + (places - left) * (logs[left + 1] - logs[left])).tolist()
+
+    gaps, exponents = resampled(dq[1 : k + 1]), resampled(m[:k])
+    given = min(dq[1] / (2 * k * k), dq[0] / k)  # the grid reaches a little further out
+    share = (sum(dq[1 : k + 1]) + given) / sum(gaps)
+    exponents[-1] = min(
+        exponents[-1], math.sqrt(m[k - 1] * (m[k] if parent.coupled_level else 1.0 if parent.thermal else math.inf))
+    )
+    return _regridded(
+        parent, values, state, [dq[0] - given, *(share * gap for gap in gaps), *dq[k + 1 :]], exponents + m[k:]
+    )
 
 
 def _distinct(action: ParisiAction, values: State) -> bool:
@@ -121,14 +166,21 @@ def _due(action: ParisiAction, values: State) -> float:
     return max(0.0, -min(replicons + [values["outer_replicon"]] * (not action.coupled_level))) ** 3
 
 
-def _lower_phi(new: State, old: State) -> bool:
+def lower_phi(new: State, old: State) -> bool:
     return new["phi"] < old["phi"] + 1e-12
 
 
+def lower_alpha(new: State, old: State) -> bool:
+    return new["alpha"] < old["alpha"]
+
+
 def find_rsb_step(
-    old: Solution, method: Method, pose: Pose = ParisiAction.system, better: Better = _lower_phi
+    old: Solution, method: Method, pose: Pose = ParisiAction.system, better: Better = lower_phi, quick: bool = False
 ) -> Solution | None:
-    """The best solution with one more level, whose exponent is solved for, if a distinct one is `better`."""
+    """The best solution with one more level, whose exponent is solved for, if a distinct one is `better`.
+
+    If `quick`, a finer grid of the same shape will do.
+    """
     parent: ParisiAction = old.map
     if not parent.depth and not parent.infinite and old.values["outer_replicon"] > 0:
         return None
@@ -145,10 +197,14 @@ def find_rsb_step(
         )
         return new if forced or better(new.values, old.values) else None
 
-    found = None
+    found, steps = None, parent.depth - parent.coupled_level
+    if steps >= (2 if quick else _SEARCHED) and (found := solved(steps + 1, _refined(parent, old.values, old.state))):
+        return found
     for level, guess in _splits(parent, old.values, old.state):
         if (new := solved(level, guess)) and (found is None or better(new.values, found.values)):
             found = new
+        if found and (quick or steps >= _SEARCHED) and steps:
+            break
     return found
 
 
@@ -160,12 +216,12 @@ def first_step(branch: Branch, depth: float) -> Solution | None:
 
 
 def add_rsb_step(
-    old: RSBSolution, method: Method, pose: Pose = ParisiAction.system, better: Better = _lower_phi
+    old: RSBSolution, method: Method, pose: Pose = ParisiAction.system, better: Better = lower_phi, quick: bool = False
 ) -> RSBSolution:
     """With one more level. It may collapse only where it would change less than the tolerance."""
     if old.collapsed:
         return old._replace(collapsed=old.collapsed + 1)
-    if new := find_rsb_step(old.solution, method, pose, better):
+    if new := find_rsb_step(old.solution, method, pose, better, quick):
         return RSBSolution(new)
     if (due := _due(old.action, old.solution.values)) > method.enough:
         raise SearchFailed("rsb-step", f"a further step of breaking is due after {old.steps}, but was not found")

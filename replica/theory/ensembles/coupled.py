@@ -21,8 +21,9 @@ from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import POSITIVE
 from replica.numerics.solve.tracing import LOST, Event
 from replica.theory.actions.centring import CENTRING_LOAD
+from replica.theory.actions.full_rsb import deepen
 from replica.theory.actions.parisi import ParisiAction
-from replica.theory.actions.rsb import RSBSolution, add_rsb_step, first_step
+from replica.theory.actions.rsb import RSBSolution, first_step
 from replica.theory.ensembles.ensemble import Found
 from replica.theory.ensembles.profile import BOUND, GAP, LARGER_LOAD, LOOK_AHEAD, PLATEAU, SMALLER_LOAD, Profile
 from replica.theory.status import SATURATED, Outcome, Remark, Result, Row
@@ -203,9 +204,7 @@ class Coupled(Profile):
         return {name: values[name] for name in names}
 
     def result(self, solution: Solution) -> Outcome:
-        deepest = RSBSolution(solution)
-        for _ in range(self.rsb - deepest.action.depth + self.action.depth):
-            deepest = add_rsb_step(deepest, self.method)
+        deepest = deepen(RSBSolution(solution), self.rsb - solution.map.depth + self.action.depth, self.method)
         values, errors = deepest.solution.values, self.model.errors
         names = ["free_entropy"] * (not self.infinite) + ["local_entropy", "external_entropy", "pull"]
         found = (

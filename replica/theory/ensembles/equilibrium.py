@@ -15,8 +15,9 @@ from replica.numerics.solve.outcomes import Ended, NotConverged, SearchFailed, S
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.start import relax, settle
 from replica.numerics.solve.tracing import FOLD, LOST, Event
+from replica.theory.actions.full_rsb import deepen
 from replica.theory.actions.parisi import JammedAction, ParisiAction, at_held_v
-from replica.theory.actions.rsb import RSBSolution, add_rsb_step
+from replica.theory.actions.rsb import RSBSolution
 from replica.theory.ensembles.ensemble import Ensemble, once
 from replica.theory.ensembles.polarisation import polarised_branch
 from replica.theory.ensembles.rivals import (
@@ -202,10 +203,7 @@ class Equilibrium(Ensemble):
         return self.branch.nodes[0].values["phi"] - alpha * self.parameters["beta"] * rarer
 
     def result(self, solution: Solution) -> Outcome:
-        deepest = RSBSolution(solution)
-        for _ in range(self.rsb):
-            deepest = add_rsb_step(deepest, self.method)
-        return self.described(deepest)
+        return self.described(deepen(RSBSolution(solution), self.rsb, self.method))
 
     def described(self, deepest: RSBSolution) -> Result:
         model, (_, values, error, _) = self.model, deepest.solution
@@ -255,10 +253,16 @@ class Equilibrium(Ensemble):
             )
         return self.ending(prefix=f"the {name} does not vanish: ")
 
+    def jamming(self) -> State:
+        """A guess of the solution of real weights as V → 0, in the unit of V."""
+        norm = self.model.norm or self.model.prior.power
+        R = math.sqrt(norm * self.model.labels.teacher.power) / 2 if self.model.labels.teacher else 0.0
+        overlaps = {"q0": norm, "q0_perp": norm - self.model.labels.along(R), "R": R, "V": 1.0}
+        return self.unloaded() | overlaps | {"alpha": 3 * self.model.typical_load}
+
     def jammed(self) -> Typical:
-        """The RS solution of real weights at their capacity, where V → 0."""
-        guess = self.unloaded() | {"q0": self.model.norm or self.model.prior.power, "V": 1.0}
-        guess["alpha"] = 3 * self.model.typical_load
+        """The RS solution of real weights at their capacity."""
+        guess = self.jamming()
         state = settle(system := at_held_v(JammedAction(self.model, thermal=False), guess), guess, sweeps=0)
         return (state and polish(system, state, self.method)) or NotConverged()
 

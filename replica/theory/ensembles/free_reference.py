@@ -24,8 +24,9 @@ from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import evaluate
 from replica.numerics.solve.tracing import FOLD, LOST, Event
 from replica.theory.actions.centring import CENTRED, CENTRING_LOAD, ceiling, centring_exponent
+from replica.theory.actions.full_rsb import deepen
 from replica.theory.actions.parisi import ParisiAction
-from replica.theory.actions.rsb import RSBSolution, add_rsb_step, first_step, step_gain
+from replica.theory.actions.rsb import RSBSolution, first_step, step_gain
 from replica.theory.ensembles.clusters import COMPLEXITY
 from replica.theory.ensembles.ensemble import Found, once
 from replica.theory.ensembles.gaps import Gap
@@ -370,9 +371,7 @@ class FreeReference(Profile):
         return self._deepened(RSBSolution(solution), self.rsb - self.steps)
 
     def _deepened(self, found: RSBSolution, steps: int) -> Result:
-        for _ in range(steps):
-            found = add_rsb_step(found, self.method)
-        return self._described(found)
+        return self._described(deepen(found, steps, self.method))
 
     def _described(self, deepest: RSBSolution) -> Result:
         action, values = deepest.action, deepest.solution.values

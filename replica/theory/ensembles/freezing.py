@@ -14,7 +14,7 @@ from replica.numerics.solve.continuation import Branch
 from replica.numerics.solve.outcomes import Ended, NotConverged, Solution, State
 from replica.numerics.solve.solver import Method, polish
 from replica.numerics.solve.tracing import Event
-from replica.theory.actions.rsb import RSBSolution
+from replica.theory.actions.rsb import MAX_STEPS, RSBSolution
 from replica.theory.ensembles.ensemble import once
 from replica.theory.ensembles.equilibrium import BIAS, ENDLESS, MAJORITY, Equilibrium, Typical
 from replica.theory.status import Outcome, Remark, Result
@@ -53,7 +53,7 @@ class Freezing(Equilibrium):
                 return polish(system.at(state).extend("beta", "entropy"), state, self.method) or NotConverged(), True
             runaways.append(bool(branch.nodes) and soft.model.runs_away(branch.nodes[-1].values))
             goal = beta if self.model.soft or not self.model.hard else _COLDEST / 10
-            if liquid is None and start["beta"] <= goal and (near := branch.solve(goal, Method(1e-6))):
+            if liquid is None and start["beta"] <= goal < math.inf and (near := branch.solve(goal, Method(1e-6))):
                 liquid = polish(self.action.system(state := near.state | {"beta": beta}), state, self.method)
                 if liquid and not runaways[-1]:
                     break
@@ -75,8 +75,9 @@ class Freezing(Equilibrium):
     def _frozen(self, critical: Solution) -> Result:
         values, beta, soft = critical.values, self.parameters["beta"], self.model.soft
         frozen = values | {"frozen": 1.0, "entropy": 0.0, "phi": values["log_prior"] - beta * values["energy"]}
-        found = self.described(RSBSolution(critical._replace(values=frozen), self.rsb))
-        columns = found.columns | {f"q{self.rsb}": values["Q"], "replicon": 1.0}
-        columns |= {f"m{j}": values["beta"] / beta if soft else 0.0 for j in range(1, self.rsb + 1)}
+        steps = self.rsb if self.rsb <= MAX_STEPS else 1
+        found = self.described(RSBSolution(critical._replace(values=frozen), steps))
+        columns = found.columns | {f"q{steps}": values["Q"], "replicon": 1.0}
+        columns |= {f"m{j}": values["beta"] / beta if soft else 0.0 for j in range(1, steps + 1)}
         words = "no solutions: these are the ground states, " * (not soft) + f"frozen since beta = {values['beta']:.8g}"
         return found._replace(columns=columns, remarks=(Remark("frozen", words),))

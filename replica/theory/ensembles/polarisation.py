@@ -58,7 +58,7 @@ def polarised(system: System, solution: Solution, method: Method) -> Solution | 
     state, values, _, action = solution
     if not (isinstance(action, ParisiAction) and action.model.polarises and action.depth):
         return solution
-    if abs(values["q0"]) > 1e-7 * values["Q"] or values["replicon0"] > -2 * _LEAST:
+    if values["q0"] > _LEAST * values["Q"] or values["replicon0"] > -2 * _LEAST:
         return solution
 
     def attempt(name: str, q: float) -> Solution | None:

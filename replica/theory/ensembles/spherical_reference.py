@@ -12,8 +12,9 @@ from functools import cached_property
 
 from replica.numerics.solve.continuation import Path
 from replica.numerics.solve.outcomes import NO_START, NotConverged, Solution, State, positive
+from replica.theory.actions.full_rsb import deepen
 from replica.theory.actions.parisi import ParisiAction
-from replica.theory.actions.rsb import RSBSolution, add_rsb_step
+from replica.theory.actions.rsb import RSBSolution
 from replica.theory.ensembles.coupled import Coupled
 from replica.theory.ensembles.ensemble import Found
 from replica.theory.ensembles.profile import Profile
@@ -86,9 +87,7 @@ class SphericalReference(Profile):
         return self.ended(branch, value, inwards=branch.direction > 0)
 
     def result(self, solution: Solution) -> Outcome:
-        deepest = RSBSolution(solution)
-        for _ in range(self.rsb):
-            deepest = add_rsb_step(deepest, self.method, better=self._lower)
+        deepest = deepen(RSBSolution(solution), self.rsb, self.method, better=self._lower)
         return deepest.result(self.columns(deepest.solution.values, self.y), self.faults(deepest.solution, 0.0))
 
     def _lower(self, new: State, old: State) -> bool:

@@ -10,8 +10,10 @@ from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
+from replica.models.labels import PatternClass
 from replica.models.model import Model
 from replica.models.potentials.moments import Moments, Outer, Overlaps
+from replica.models.potentials.proximal import peaks, proximal_pattern
 from replica.models.priors import Coupling
 from replica.numerics.solve.outcomes import Solution, State
 from replica.theory.actions.franz_parisi import FranzParisiAction, energetic
@@ -68,6 +70,21 @@ class Saddle:
             model.classes = reference.classes
         moments, _ = energetic(model if centre else change(model), reference, state, overlaps, self.rule)
         return moments.reference_cost if centre else moments.cost
+
+    def peaks(self, patterns: PatternClass) -> list[tuple[float, float]]:
+        """In a ground state, each stability at which a share of these patterns sits, and that share."""
+        if self.paired or not self.action.jammed:
+            return []
+        model, (_, origin), V = self.model, self.model.loss.place(self.model.margin), self.state["V"]
+        chi = V * model.kernel.top_slope(self.values["Q"])
+        potential = proximal_pattern(model.potential(self.state, 0.0, chi, 1.0, self.rule), model.prior.power)
+        return [
+            (
+                u + origin,
+                self.over_patterns(lambda model, window=window: model.probed(math.inf, patterns, tuple(window))),
+            )  # type: ignore[misc]
+            for u, *window in peaks(potential)
+        ]
 
     @cached_property
     def _pair(self) -> tuple[State, Overlaps]:

@@ -2,7 +2,7 @@
 
 from replica.models.model import Model
 from replica.numerics.solve.outcomes import Solution
-from replica.theory.actions.rsb import RSBSolution
+from replica.theory.actions.rsb import MAX_STEPS, RSBSolution
 from replica.theory.observables.averages import Saddle
 from replica.theory.status import Row
 
@@ -29,8 +29,8 @@ def with_training_errors(row: Row, proof: Proof) -> Row:
 
 
 def conjugates(proof: Proof) -> Row:
-    """A frozen state has none: they are infinite."""
+    """A frozen state has none: they are infinite. Nor has full breaking, whose conjugate is a function."""
     _, values, _, action = solution_of(proof)
-    if "frozen" in values:
+    if "frozen" in values or (isinstance(proof, RSBSolution) and proof.collapsed > MAX_STEPS):
         return {}
     return action.conjugates(values, proof.collapsed) if isinstance(proof, RSBSolution) else action.conjugates(values)

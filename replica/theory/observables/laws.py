@@ -15,6 +15,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 lazy from scipy.special import ndtr
@@ -25,6 +26,7 @@ from replica.numerics import Array
 from replica.numerics.quadrature.piecewise import Piecewise
 from replica.numerics.solve.outcomes import Ended, NotConverged, SearchFailed
 from replica.numerics.solve.solver import ROUNDING, Method, polish
+from replica.theory.actions.rsb import RSBSolution
 from replica.theory.ensembles.ensemble import Ensemble, answer, once
 from replica.theory.observables.averages import Population, Saddle
 from replica.theory.observables.columns import solution_of
@@ -76,7 +78,7 @@ class Laws:
             return pairs
         error = max(abs(fine - rough) + ROUNDING * (1 + abs(fine)) for rough, fine in pairs.values())
         found = {name: float(fine) if fine > ROUNDING else 0.0 for name, (_, fine) in pairs.items()}
-        kept = {name: cell for name, cell in point.columns.items() if name.startswith("replicon")}
+        kept = {name: cell for name, cell in point.columns.items() if name.startswith(("replicon", "steps"))}
         return point._replace(columns=found | kept, error=float(error))
 
     @property
@@ -87,8 +89,25 @@ class Laws:
         centre = bool(whose.prefix)
         return np.array([each.over_patterns(lambda model: model.probed(u, patterns), centre) for each in self.saddles])
 
+    @once
+    def _peaks(self, patterns: PatternClass) -> tuple[Array, Array]:
+        """Their stabilities, and a row of the two shares for each."""
+        found = np.array([each.peaks(patterns) for each in self.saddles]).reshape(2, -1, 2)
+        return found[-1, :, 0], found[:, :, 1].T
+
+    def overlaps(self, x: float) -> Pairs:
+        """Parisi's q(x), which steps up at each exponent."""
+        point = self._point()
+        assert isinstance(point, Result)
+        found = point.columns if "q_max" not in point.columns else RSBSolution(solution_of(point.proof)).columns()
+        exponents = (found.get(f"m{j}", found.get(f"x{j}", math.inf)) for j in count(1))
+        q = found[f"q{next(j for j, m in enumerate(exponents) if not m <= x)}"]
+        rough, fine = (each.values["q0"] for each in self.saddles)
+        return {"q": np.array([q + rough - fine, q])}
+
     def stabilities(self, u: float) -> Pairs:
-        return {
+        stuck = np.vstack([self._peaks(each)[1] for each in self.model.classes])
+        return ({"peak": stuck.sum(axis=0)} if len(stuck) else {}) | {
             f"{whose.prefix}density": np.sum([self._density(whose, each, u) for each in self.model.classes], axis=0)
             for whose in self._populations
         }
@@ -130,6 +149,11 @@ class Laws:
             wrong = wrong[(wrong[:, 0] < reach) & (wrong[:, 1] > -reach)]
             steps = np.add.outer(wrong[np.isfinite(wrong)], noise * _AROUND_STEP).ravel()
             u, shares = law.rule(bias + steps / (rho or 1e-100))
+            if not whose.prefix and len((stuck := self._peaks(patterns))[0]):  # they are on the side that is allowed
+                mass += float(stuck[1][:, -1].sum()) * (not distance)
+                u, shares = (
+                    (np.concatenate(each) for each in zip((u, shares), stuck, strict=True)) if distance else (u, shares)
+                )
             chances = ndtr(np.add.outer(-rho * (u - bias), wrong) / noise) @ (-1.0, 1.0)
             errors, mass, doubt = (
                 errors + chances.sum(axis=1) @ shares,

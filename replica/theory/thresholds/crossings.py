@@ -1,17 +1,14 @@
 """The thresholds of the typical solutions. Each solves their equations and one more, for α."""
 
-from replica.numerics.solve.outcomes import Ended, NotConverged, Solution, State
+from replica.numerics.solve.outcomes import Ended, NotConverged, Solution
 from replica.numerics.solve.solver import polish
+from replica.theory.actions.full_rsb import deepen
 from replica.theory.actions.parisi import at_held_v
-from replica.theory.actions.rsb import Pose, RSBSolution, add_rsb_step
+from replica.theory.actions.rsb import Pose, RSBSolution, lower_alpha
 from replica.theory.ensembles.equilibrium import Equilibrium, Typical
 from replica.theory.status import Outcome, Result, Row
 
 _AT_FOLD = 1e-6  # the error of a replicon at a fold, whose place is less well known than its α
-
-
-def lower(new: State, old: State) -> bool:
-    return new["alpha"] < old["alpha"]
 
 
 def _when(condition: str) -> Pose:
@@ -48,10 +45,7 @@ def capacity(equilibrium: Equilibrium, rsb: int) -> Outcome:
         found, pose = equilibrium.jammed(), at_held_v
     if not isinstance(found, Solution):
         return found
-    deepest = RSBSolution(found)
-    for _ in range(rsb):
-        deepest = add_rsb_step(deepest, method, pose, lower)
-    return threshold_result(deepest)
+    return threshold_result(deepen(RSBSolution(found), rsb, method, pose, lower_alpha))
 
 
 def instability(equilibrium: Equilibrium) -> Outcome:

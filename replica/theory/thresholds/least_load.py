@@ -9,13 +9,12 @@ from replica.numerics.solve.minima import descend
 from replica.numerics.solve.outcomes import Ended, NotConverged, SearchFailed, Solution, State
 from replica.numerics.solve.solver import Method
 from replica.theory.actions.parisi import at_held_v
-from replica.theory.actions.rsb import RSBSolution, add_rsb_step
+from replica.theory.actions.rsb import RSBSolution, add_rsb_step, lower_alpha
 from replica.theory.ensembles.clusters import Clusters, at_zero_entropy, load
 from replica.theory.ensembles.equilibrium import ENDLESS
 from replica.theory.ensembles.polarisation import polarised
 from replica.theory.ensembles.survey import Survey
 from replica.theory.status import Outcome, Remark, Result
-from replica.theory.thresholds.crossings import lower
 
 CONDENSED = Ended("condensed", "there is no least alpha: many replicas condense on the likeliest value of the prior")
 _ROUGHNESS = 1e-4  # the share of α by which a point of a scan may be off
@@ -95,7 +94,7 @@ def deepened(minimum: Minimum, steps: int, method: Method) -> Minimum:
     deepest = minimum.deepest
     pose = at_zero_entropy if deepest.action.coupling == "pull" else at_held_v
     for _ in range(steps):
-        if not (deepest := add_rsb_step(deepest, method, pose, lower)).collapsed:
+        if not (deepest := add_rsb_step(deepest, method, pose, lower_alpha)).collapsed:
             state = deepest.solution.state
             if minimum.edge or (found := descend(pose(deepest.action, state), state, ["V"], method)) is None:
                 raise lost_minimum()

@@ -8,6 +8,7 @@ import numpy as np
 from replica.models.perceptron import Part
 from replica.numerics.solve.outcomes import Solution
 from replica.theory.actions.franz_parisi import FranzParisiAction
+from replica.theory.actions.parisi import GroundAction
 from replica.theory.actions.rsb import RSBSolution
 from replica.theory.ensembles.spherical_reference import AroundCentre
 from replica.theory.status import Row
@@ -34,6 +35,8 @@ def confirmed_digits(proof: RSBSolution | Solution, row: Row | None = None) -> i
     extrapolated = "threshold" in row and solution.state.get("cap", math.inf) < math.inf
     if (
         own
+        or isinstance(action, GroundAction)
+        or "continuous" in solution.values
         or extrapolated
         or isinstance(action, TwoPulls | AroundCentre)
         or (isinstance(action, FranzParisiAction) and model.spherical)
