@@ -87,3 +87,13 @@ def test_the_committees(activation):
     if activation != "sign":
         row = replica.threshold("capacity", Perceptron("spherical", activation=activation), rsb=1).iloc[0]
         assert f"{row.alpha:.6f} for {activation}" in " ".join(DEEPER.lower().split())
+
+
+def test_the_capacities_with_full_breaking():
+    models = {f"κ = −{margin}": Perceptron("spherical", -margin) for margin in (0.5, 1, 1.5, 2)}
+    models |= {
+        f"{name} units": Perceptron("spherical", activation=name) for name in ("relu", "erf", "tanh", "quadratic")
+    }
+    for name, model in models.items():
+        row, (capacity, error) = replica.threshold("capacity", model, rsb="full").iloc[0], map(float, cells(name))
+        assert row.alpha == approx(capacity, abs=row.error + error + 5e-7)

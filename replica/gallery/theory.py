@@ -89,6 +89,26 @@ def _draw_generalization(table: pd.DataFrame) -> Axes:
     return ax
 
 
+def _negative_margin() -> pd.DataFrame:
+    models = [Perceptron("spherical", margin) for margin in _steps(-2, 0, 0.1)]
+    unstable, full = api.threshold("instability", models[:-1]), api.threshold("capacity", models, rsb="full")
+    return _stacked(instability=unstable, full=full, symmetric=api.threshold("capacity", models))
+
+
+def _draw_negative_margin(table: pd.DataFrame) -> Axes:
+    ax, parts = style.axes(), _parts(table)
+    margin, full = parts["full"]["margin"], parts["full"]["alpha"].to_numpy()
+    unstable = np.append(parts["instability"]["alpha"], full[-1])  # the two meet at the margin 0
+    ax.fill_between(margin, 1, unstable, color=style.colour(5), alpha=0.25, label="replica symmetric")
+    ax.fill_between(margin, unstable, full, color=style.colour(3), alpha=0.5, label="full breaking")
+    ax.plot(margin, unstable, color=style.colour(3), label="instability")
+    ax.plot(margin, full, color="k", label="capacity")
+    ax.plot(margin, parts["symmetric"]["alpha"], color="0.4", linewidth=1, label="its RS bound", **curves.DASHED)
+    ax.set(xlabel=style.caption("margin"), ylabel=style.caption("alpha"), yscale="log", xlim=(-2, 0), ylim=(1, 200))
+    ax.legend(**style.LEGEND)
+    return ax
+
+
 FIGURES = {
     "local-entropy": Computed(
         partial(api.local_entropy, alpha=[0.6, 0.7, 0.76, 0.77, 0.775, 0.78]), plot.plot_local_entropy
@@ -116,6 +136,7 @@ FIGURES = {
         plot.plot_phase_diagram,
     ),
     "phases-temperature": Computed(partial(api.phase_diagram, over="temperature"), plot.plot_phase_diagram),
+    "negative-margin": Computed(_negative_margin, _draw_negative_margin),
     "phases-student": Computed(partial(api.phase_diagram, STUDENT, over="temperature"), plot.plot_phase_diagram),
     "phases-label-noise": Computed(partial(api.phase_diagram, STUDENT, over="label-noise"), plot.plot_phase_diagram),
     "committees": Computed(

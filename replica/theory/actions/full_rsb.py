@@ -16,6 +16,7 @@ from replica.theory.actions.parisi import ParisiAction
 from replica.theory.actions.rsb import FULL, MAX_STEPS, Better, Pose, RSBSolution, add_rsb_step, lower_phi
 
 FINEST = 16  # steps of a grid
+_SETTLED = 5  # grids, before which two extrapolations may agree by chance
 _LIMITS = ("alpha", "phi", "entropy", "energy", "local_entropy", "free_entropy", "gamma", "R")
 _OFFSETS = np.geomspace(1e-2, 1e3, 2000)  # the values of k + c that are told apart
 
@@ -59,16 +60,17 @@ def limit(grids: Iterable[RSBSolution], main: str, tolerance: float) -> RSBSolut
             if found.collapsed:
                 return found._replace(collapsed=FULL)
             seen.append(found)
-            if len(seen) < 5:
+            if len(seen) < 2:
                 continue
             values = [each.solution.values for each in seen[-4:]]
-            rough, fine = _extrapolated(values[:3], main), _extrapolated(values[1:], main)
+            fine, settled = _extrapolated(values[-3:], main) if len(seen) > 2 else values[-1], len(seen) >= _SETTLED
+            rough = _extrapolated(values[:3], main) if settled else values[-2]
             # The extrapolation errs as k⁻⁶ or so, and its changes add up to about k/6 of the last.
             error = abs(fine[main] - rough[main]) * (1 + found.steps / 4) + 10 * found.solution.error
-            if best is None or error < best.solution.error:
+            if best is None or error < best.solution.error or len(seen) <= _SETTLED:
                 solution = found.solution._replace(values=values[-1] | fine | {"continuous": 1.0}, error=error)
                 best = RSBSolution(solution, FULL)
-            if error < tolerance:
+            if settled and error < tolerance:
                 break
     except SearchFailed as failure:  # a finer grid was not found, so the error stays as it is
         if best is None or failure.outcome.reason != "rsb-step":

@@ -106,12 +106,15 @@ def _splits(parent: ParisiAction, values: State, state: State) -> Iterator[tuple
                 new_dq[j + 2] -= taken
             elif not parent.jammed:
                 guess["V"] = values["V"] - taken
-            ceiling = (
-                m[j + 1] if j < k else 1.0 if parent.thermal else 6 * max(m[k], values["V"] if parent.jammed else 1.0)
-            )
+            unit = values["V"] / (given + 1e-300) if parent.jammed else 1.0  # there, m dq is about V
+            ceiling = m[j + 1] if j < k else 1.0 if parent.thermal else 6 * max(m[k], unit)
             floor = max(m[j], ceiling / 10)
             new_m = [*m[1 : j + 1], floor * (ceiling / floor) ** rise, *m[j + 1 :]]
             yield j + 1, _regridded(parent, values, guess, new_dq, new_m)
+    if parent.thermal and not (k or parent.model.prior.countable):  # next to capacity the step is as it is there
+        for share in (0.1, 0.02, 0.3):
+            if (exponent := 2 * values["V"] / (given := share * dq[0] + 1e-300)) < 1:
+                yield 1, _regridded(parent, values, state, [dq[0] - given, given], [exponent])
 
 
 def _regridded(parent: ParisiAction, values: State, state: State, dq: list[float], m: list[float]) -> State:

@@ -6,6 +6,7 @@ diverges. Discrete weights freeze on the way.
 
 import math
 from functools import cached_property
+from itertools import count
 
 from replica.models.model import Model
 from replica.numerics.solve.continuation import Branch, Path
@@ -13,7 +14,7 @@ from replica.numerics.solve.outcomes import NO_START, Ended, NotConverged, Searc
 from replica.numerics.solve.solver import Method
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.tracing import Event
-from replica.theory.actions.full_rsb import FINEST, deepen, limit
+from replica.theory.actions.full_rsb import deepen, limit
 from replica.theory.actions.parisi import GroundAction, at_held_v
 from replica.theory.actions.rsb import MAX_STEPS, RSBSolution, add_rsb_step, lower_alpha
 from replica.theory.ensembles.ensemble import Ensemble, once
@@ -22,7 +23,7 @@ from replica.theory.ensembles.freezing import Freezing
 from replica.theory.status import Outcome, Result
 
 SATISFIABLE = "satisfiable"
-_ANCHOR = 1.3  # times the RS capacity: where to break the symmetry, for the loads below
+_CLEAR, _ANCHOR = 1.05, 1.3  # times the RS capacity. For loads below the first, the symmetry is broken at the second
 _SOFTEST = 1e7  # the χ that counts as infinite
 
 
@@ -106,16 +107,18 @@ class Ground(Ensemble):
         """None where the loss can be 0."""
         if alpha == 0 or self._capacity() == math.inf:
             return None
-        if alpha > self._capacity() * (_ANCHOR if self.rsb else 1.0):
+        if alpha > self._capacity() * (_CLEAR if self.rsb else 1.0):
             return deepen(self._unbroken(alpha), self.rsb, self.method)
-        if alpha <= self._capacity(deepest := min(self.rsb, FINEST)):
+        if alpha <= (self._capacity(self.rsb) if self.rsb <= MAX_STEPS else self._full_capacity):
             return None
         if alpha > self._capacity() and self._anchored(1).collapsed:
             return deepen(self._unbroken(alpha), self.rsb, self.method)
-        if self.rsb <= MAX_STEPS:
-            return self._near_capacity(alpha, self.rsb)
-        grids = (self._near_capacity(alpha, steps) for steps in range(deepest + 1) if alpha > self._capacity(steps))
-        return limit(grids, "energy", self.method.tolerance)
+        steps = next(steps for steps in count(1) if alpha > self._capacity(steps))
+        return deepen(self._near_capacity(alpha, steps), self.rsb - steps, self.method)
+
+    @cached_property
+    def _full_capacity(self) -> float:
+        return limit(map(self._jammed, count()), "alpha", self.method.tolerance).solution.values["alpha"]
 
     def point(self, value: float) -> Outcome:
         if deepest := self._ground(value):

@@ -7,7 +7,7 @@ Each potential reports the mean of something: the loss, or ln p. A `probed` part
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from replica.models.labels import PatternClass
@@ -78,12 +78,9 @@ class Saddle:
         model, (_, origin), V = self.model, self.model.loss.place(self.model.margin), self.state["V"]
         chi = V * model.kernel.top_slope(self.values["Q"])
         potential = proximal_pattern(model.potential(self.state, 0.0, chi, 1.0, self.rule), model.prior.power)
+        probed = partial(Model.probed, stability=math.inf, patterns=patterns)
         return [
-            (
-                u + origin,
-                self.over_patterns(lambda model, window=window: model.probed(math.inf, patterns, tuple(window))),
-            )  # type: ignore[misc]
-            for u, *window in peaks(potential)
+            (u + origin, self.over_patterns(partial(probed, window=(low, high)))) for u, low, high in peaks(potential)
         ]
 
     @cached_property

@@ -101,7 +101,7 @@ class Laws:
         assert isinstance(point, Result)
         found = point.columns if "q_max" not in point.columns else RSBSolution(solution_of(point.proof)).columns()
         exponents = (found.get(f"m{j}", found.get(f"x{j}", math.inf)) for j in count(1))
-        q = found[f"q{next(j for j, m in enumerate(exponents) if not m <= x)}"]
+        q = found[f"q{next(j for j, m in enumerate(exponents) if not float(m or 0) <= x)}"]
         rough, fine = (each.values["q0"] for each in self.saddles)
         return {"q": np.array([q + rough - fine, q])}
 
