@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from scipy.optimize import brentq
 
 from replica.models.perceptron import Perceptron
 from replica.plot import curves, style
@@ -89,10 +90,23 @@ def _draw_generalization(table: pd.DataFrame) -> Axes:
     return ax
 
 
+def _gardner(model: Perceptron, low: float, high: float) -> pd.DataFrame:
+    """The row at which one step of breaking turns unstable between these loads; none if it is so from the start."""
+
+    def replicon(alpha: float) -> float:
+        return float(api.entropy(model, alpha=alpha, rsb=1).filter(like="replicon").min(axis=1)[0])
+
+    low, high = low + (high - low) / 50, high - (high - low) / 10
+    if not replicon(low) > 0:
+        return pd.DataFrame()
+    return api.entropy(model, alpha=brentq(replicon, low, high, rtol=1e-3), rsb=1)
+
+
 def _negative_margin() -> pd.DataFrame:
     models = [Perceptron("spherical", margin) for margin in _steps(-2, 0, 0.1)]
     unstable, full = api.threshold("instability", models[:-1]), api.threshold("capacity", models, rsb="full")
-    return _stacked(instability=unstable, full=full, symmetric=api.threshold("capacity", models))
+    gardner = pd.concat(map(_gardner, models[:-1], unstable["alpha"], full["alpha"][:-1], strict=True))
+    return _stacked(instability=unstable, gardner=gardner, full=full, symmetric=api.threshold("capacity", models))
 
 
 def _draw_negative_margin(table: pd.DataFrame) -> Axes:
@@ -100,7 +114,9 @@ def _draw_negative_margin(table: pd.DataFrame) -> Axes:
     margin, full = parts["full"]["margin"], parts["full"]["alpha"].to_numpy()
     unstable = np.append(parts["instability"]["alpha"], full[-1])  # the two meet at the margin 0
     ax.fill_between(margin, 1, unstable, color=style.colour(5), alpha=0.25, label="replica symmetric")
-    ax.fill_between(margin, unstable, full, color=style.colour(3), alpha=0.5, label="full breaking")
+    gardner = np.fmax(parts["gardner"].set_index("margin")["alpha"].reindex(margin), unstable)
+    ax.fill_between(margin, unstable, gardner, color=style.colour(4), alpha=0.5, label="one step of breaking")
+    ax.fill_between(margin, gardner, full, color=style.colour(3), alpha=0.5, label="full breaking")
     ax.plot(margin, unstable, color=style.colour(3), label="instability")
     ax.plot(margin, full, color="k", label="capacity")
     ax.plot(margin, parts["symmetric"]["alpha"], color="0.4", linewidth=1, label="its RS bound", **curves.DASHED)
