@@ -9,7 +9,7 @@ from replica.cli.options import Grid, alpha_option, choice, model_options, optio
 from replica.errors import InputError
 from replica.models.activations import ACTIVATIONS
 from replica.models.shortfall import LOSSES, SHARPNESS
-from replica.theory.names import CENTRES, REFERENCES, SWEEPS, THRESHOLDS
+from replica.theory.names import CENTRES, FULL_TOLERANCE, REFERENCES, SWEEPS, THRESHOLDS
 
 beta_option = click.option(
     "--beta",
@@ -36,9 +36,13 @@ def _steps(text: str) -> int | str:
     return int(text) if text.strip().isdecimal() else text.strip().lower()
 
 
+def _tolerance() -> float:
+    return FULL_TOLERANCE if click.get_current_context().params.get("rsb") == "full" else 1e-8
+
+
 def rsb_option(default: str) -> Any:
     meaning = f"Steps of replica symmetry breaking, 0 to 10, or full.  [default: {default}]"
-    return click.option("--rsb", type=_steps, metavar="STEPS", help=meaning)
+    return click.option("--rsb", type=_steps, metavar="STEPS", is_eager=True, help=meaning)
 
 
 common_options = options(
@@ -54,7 +58,12 @@ common_options = options(
         help="A tree committee machine, of infinitely many hidden units with this activation.",
     ),
     click.option("--sharpness", type=Grid(), help=f"That λ.  [default: {SHARPNESS:g}]"),
-    click.option("--tolerance", type=float, help="Absolute error to reach.  [default: 1e-8; 1e-5 with --rsb full]"),
+    click.option(
+        "--tolerance",
+        type=float,
+        default=_tolerance,
+        help="Absolute error to reach.  [default: 1e-8; 1e-5 with --rsb full]",
+    ),
     click.option(
         "--solver",
         type=choice("broyden", "damped"),

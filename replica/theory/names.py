@@ -4,3 +4,4 @@ THRESHOLDS = ("capacity", "transition", "dense", "instability", "spinodal", "ove
 REFERENCES = ("free", "solution")
 CENTRES = (*REFERENCES, "max-margin")  # of the dense threshold
 SWEEPS = ("margin", "levels", "output-level", "temperature", "label-noise", "sparsity")
+FULL_TOLERANCE = 1e-5  # the default with full breaking

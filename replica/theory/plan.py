@@ -21,13 +21,13 @@ from replica.errors import InputError, flag, number
 from replica.models.perceptron import Perceptron, cell
 from replica.numerics.solve.solver import Method
 from replica.stopping import STOPS, hearing_signals
+from replica.theory.names import FULL_TOLERANCE
 from replica.theory.observables.columns import conjugates, with_training_errors
 from replica.theory.status import PROOF, Row
 lazy from replica.processes import spread
 lazy from replica.theory.verify import confirmed_digits
 
 MAX_ROWS = 100_000
-FULL_TOLERANCE = 1e-5  # the default with full breaking
 _LAST = ("bound", "error", "verified_digits", "status", "reason", "note")
 
 Models = Perceptron | Sequence[Perceptron] | None

@@ -66,14 +66,14 @@ def test_corners_away_from_0_are_found():
     assert Activation(lambda x: np.maximum(x - 0.3, 0)).variance == approx(square - mean**2, abs=1e-11)
 
 
-@pytest.mark.parametrize("activation", ["tanh", "sign"])
+@pytest.mark.parametrize("activation", ["erf", "sign"])
 def test_where_the_norm_varies_the_action_is_stationary(activation):
-    model, steps = Perceptron("-1,0,2", 0.2, teacher=True, activation=activation), np.array([-1e-4, 0, 1e-4])
+    model, steps = Perceptron("0,1", 0.2, teacher=True, activation=activation), np.array([-1e-4, 0, 1e-4])
     for region in ({"rsb": 0}, {"reference": "solution"}):
-        table = replica.local_entropy(model, alpha=0.7, distance=0.05, y=3 + steps, **region)
+        table = replica.local_entropy(model, alpha=0.4, distance=0.03, y=3 + steps, **region)
         total = table.y * table.local_entropy + table.external_entropy
         assert (total[2] - total[0]) / 2e-4 == approx(table.local_entropy[1], abs=1e-7)
-    table = replica.local_entropy(model, alpha=0.7, distance=0.05 + steps / 10)
+    table = replica.local_entropy(model, alpha=0.4, distance=0.03 + steps / 10)
     assert (table.local_entropy[2] - table.local_entropy[0]) / 4e-5 == approx(table.gamma[1], abs=1e-6)
     row = replica.entropy(Perceptron("-1,0,2", teacher=True, activation=activation), alpha=0.7).iloc[0]
     assert [row.q0, row.Q] == approx([row.R, 5 / 3], abs=1e-8)
@@ -82,7 +82,7 @@ def test_where_the_norm_varies_the_action_is_stationary(activation):
 @pytest.mark.parametrize(
     ("ask", "model"),
     [
-        (partial(replica.local_entropy, distance=0.1, rsb=0), Perceptron("-1,0,2", teacher=True, activation="erf")),
+        (partial(replica.local_entropy, distance=0.1, rsb=0), Perceptron("-1,2", activation="erf")),
         (
             partial(replica.local_entropy, distance=0.05, reference="solution", y=2),
             Perceptron("0,1", activation="relu"),

@@ -5,6 +5,7 @@ distance. That curve is entered from the gap of a Franz–Parisi curve close to 
 followed downhill until it returns.
 """
 
+import math
 from collections.abc import Iterator
 from operator import itemgetter
 
@@ -32,9 +33,9 @@ def _system(curve: SolutionReference, state: State) -> System:
 
 def _valleys(curve: SolutionReference) -> Iterator[State]:
     """The lowest point of α(d) between the ends of each gap of this curve."""
-    done = curve.middle or 0.0
+    ends: list[float] = []  # the V at which each curve has come back to this load, and so to another end of a gap
     for near in curve.decouplings():
-        if near["distance"] < done:
+        if not any(abs(math.log(near["V"] / V)) < SPACING for V in ends):
             system = _system(curve, guess := near | {"gamma": 0.0})
             if (state := settle(system, guess, sweeps=0, persist=False)) is None:
                 raise lost_minimum()
@@ -44,7 +45,7 @@ def _valleys(curve: SolutionReference) -> Iterator[State]:
             lowest = min(branch, key=lambda node: load(node.values), default=None)
             if lowest is None or lowest is branch.nodes[-1] or branch.end != closed.name:
                 raise lost_minimum()
-            done = branch.nodes[-1].values["distance"]
+            ends.append(branch.nodes[-1].values["V"])
             yield branch.state(lowest)
 
 
