@@ -19,6 +19,7 @@ lazy from replica.plot.theory import (
     plot_threshold,
     plot_weight_law,
 )
+lazy from replica.simulate.committee.patterns import Committee
 lazy from replica.simulate.comparisons import (
     compare_entropy,
     compare_local_energy,
@@ -54,6 +55,7 @@ lazy from replica.theory.api import (
 
 __version__ = "0.4.0"
 __all__ = [
+    "Committee",
     "Constraint",
     "Density",
     "Discrete",

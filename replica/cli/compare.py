@@ -11,6 +11,7 @@ from replica.cli.runs import (
     algorithms_option,
     draw,
     grid_options,
+    hidden_options,
     problem_options,
     run_options,
     solver_options,
@@ -50,6 +51,7 @@ def _compare(
 @click.option("--algorithm", help="How to count: exact or bp.  [default: exact where that is quick]")
 @seed_option
 @model_options
+@hidden_options(int)
 @run_options
 def entropy(**settings: Any) -> int:
     """Exact counts at small N, and BP's entropy at large N, against the replica-symmetric entropy.
@@ -72,6 +74,7 @@ def entropy(**settings: Any) -> int:
 @solver_options
 @variant_options
 @model_options
+@hidden_options(int)
 @run_options
 def local_entropy(**settings: Any) -> int:
     """The local entropy around the solutions that algorithms find, measured by BP.
@@ -141,6 +144,7 @@ def local_energy(**settings: Any) -> int:
 @variant_options
 @problem_options
 @model_options
+@hidden_options(int)
 @run_options
 def threshold(**settings: Any) -> int:
     """Success rate against α, and the α at which it falls to one half, against the theory's thresholds.

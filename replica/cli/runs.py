@@ -9,7 +9,8 @@ lazy import pandas as pd
 from replica.cli.options import Grid, alpha_option, choice, options, output_options, seed_option, take_models
 from replica.cli.output import save_plot
 from replica.errors import InputError
-from replica.models.perceptron import Perceptron
+from replica.models.activations import ACTIVATIONS
+from replica.models.perceptron import ARCHITECTURES, Perceptron
 from replica.models.shortfall import LOSSES
 lazy from replica.plot import simulation
 lazy from replica.simulate.sat.formula import KSat
@@ -26,6 +27,7 @@ and but for rsa, the half-space constraint and no prior):
   sbpi, cpr   online rules on hidden integer states
   stochastic  gradient ascent on the means of stochastic synapses
   exact *     enumeration: counts the solutions, for N up to about 30
+With --hidden: rbp, bp, fbp, sa, rsa, rsgd and exact.
 """
 
 solver_options = options(
@@ -61,6 +63,19 @@ problem_options = options(
     ),
     click.option("--k", type=int, help="Literals in a clause, with --problem sat, e.g. 4."),
 )
+
+def hidden_options(kind: Any) -> Any:
+    """`kind` is the type of --hidden."""
+    return options(
+        click.option("--hidden", type=kind, help="K: a committee machine, whose K units have N/K weights ±1 each."),
+        click.option(
+            "--architecture",
+            type=choice(*ARCHITECTURES),
+            help="Each hidden unit has its own N/K inputs, or all have the same.  [default: tree]",
+        ),
+        click.option("--activation", type=choice(*ACTIVATIONS), help="That of the hidden units.  [default: sign]"),
+    )
+
 
 algorithms_option = click.option("--algorithm", help="One or several, e.g. rbp,sa.  [default: rbp; for sat, fbp]")
 

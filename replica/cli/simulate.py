@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
-from replica.cli.options import model_options
+from replica.cli.options import Grid, model_options
 from replica.cli.runs import (
     ALGORITHMS,
     algorithms_option,
     draw,
     grid_options,
+    hidden_options,
     problem_options,
     run_options,
     solver_options,
@@ -28,6 +29,7 @@ lazy from replica.simulate.experiments import perform, plan
 @variant_options
 @problem_options
 @model_options
+@hidden_options(Grid())
 @run_options
 def simulate(format_: str | None, out: Path | None, plot: Path | None, overwrite: bool, **settings: Any) -> int:
     """Run algorithms on random instances, over a grid of N and α: one row a run.

@@ -7,7 +7,7 @@ import click
 
 from replica.cli.options import MARGIN, Writable, constraint_option, format_option
 from replica.cli.output import claim_outputs, deliver, emit
-from replica.cli.runs import ALGORITHMS, solver_options, take_perceptrons, variant_options
+from replica.cli.runs import ALGORITHMS, hidden_options, solver_options, take_perceptrons, variant_options
 from replica.errors import InputError
 lazy from replica.simulate import solving
 lazy from replica.simulate.limits import seed_of
@@ -16,7 +16,7 @@ lazy from replica.simulate.perceptron.reading import read_patterns
 
 @click.command(epilog=ALGORITHMS)
 @click.argument("file", type=click.Path(allow_dash=True))
-@click.option("--weights-out", type=Writable(), help="Save the weights here, one a line, if they are a solution.")
+@click.option("--weights-out", type=Writable(), help="Save a solution here: one weight a line, or a line for each hidden unit.")
 @click.option("--keep-best", is_flag=True, help="Save the best weights even if they still make errors.")
 @click.option(
     "--labels",
@@ -39,6 +39,7 @@ lazy from replica.simulate.perceptron.reading import read_patterns
     help="Take the inputs as 0/1, with about this fraction of ones, and find a threshold too. Otherwise 0 means -1.",
 )
 @click.option("--mean-weight", type=float, help="Fix that threshold at input level × mean weight.")
+@hidden_options(int)
 @format_option("How to write the summary.  [default: table]")
 @click.option("--out", type=Writable(), help="Save the summary to this file instead of printing it.")
 def solve(
@@ -60,7 +61,8 @@ def solve(
     seed = click.get_current_context().params["seed"] = seed_of(settings.pop("seed"))
     result = solving.solve(patterns, rng=seed, **settings)
     if weights_out and (result.solved or keep_best):
-        deliver("".join(f"{value}\n" for value in result.weights.tolist()), weights_out, "weights_out")
+        lines = result.weights.reshape(len(result.weights), -1).tolist()
+        deliver("".join(" ".join(map(str, line)) + "\n" for line in lines), weights_out, "weights_out")
     place = {"n": patterns.n, "alpha": patterns.alpha, "m": patterns.m, "labels": patterns.label_source}
     zeros = {"zero_as_minus_one": " and ".join(patterns.zero_as_minus_one) or None}
     emit([{"algorithm": result.algorithm} | place | result.row() | {"seed": seed} | zeros], format_, out)

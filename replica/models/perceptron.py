@@ -7,11 +7,13 @@ from typing import Any
 
 lazy from scipy.integrate import quad
 
-from replica.errors import InputError, flag, number, one_of
+from replica.errors import InputError, flag, number, one_of, whole
 from replica.models.activations import ACTIVATIONS
 from replica.models.shortfall import CONSTRAINTS, LOSSES
 
 MAX_LEVELS = 64
+MAX_HIDDEN = 1024
+ARCHITECTURES = ("tree", "full")
 RAREST = 1e-9  # the least weight in a prior, as a share of the largest
 
 
@@ -92,6 +94,8 @@ class Perceptron:
     sharpness: that λ; by default 3.
     activation: makes it a tree committee machine, whose hidden units apply "sign", "relu", "erf", "tanh", "quadratic",
         or a NumPy function. In the theory they are infinitely many.
+    hidden: K, the number of those units in the simulator. N counts the weights of all, and the default is "sign".
+    architecture: there, "tree" (the default) gives each unit its own N/K inputs, and "full" gives all the same N/K.
     """
 
     weights: str | Sequence[float] | Mapping[float, float] | Part = "binary"
@@ -107,6 +111,8 @@ class Perceptron:
     loss: str | None = None
     sharpness: float | None = None
     activation: str | Callable[[Any], Any] | None = None
+    hidden: int | None = None
+    architecture: str | None = None
 
     def __post_init__(self) -> None:
         self._check_weights()
@@ -168,6 +174,14 @@ class Perceptron:
             self._keep(sharpness=number("sharpness", self.sharpness, 1e-3, 1e3))
 
     def _check_activation(self) -> None:
+        if self.hidden is not None:
+            self._keep(
+                hidden=whole("hidden", self.hidden, 1, MAX_HIDDEN),
+                architecture=one_of("architecture", self.architecture or "tree", ARCHITECTURES),
+                activation="sign" if self.activation is None else self.activation,
+            )
+        elif self.architecture is not None:
+            raise InputError("architecture", "it arranges hidden units, so it needs their number")
         if self.activation is not None and not callable(self.activation):
             one_of("activation", self.activation, ACTIVATIONS)
         if self.activation is not None and self.input_level is not None:

@@ -18,11 +18,10 @@ from replica.simulate import bins as binning
 from replica.simulate.experiments import Numbers, Resume, Task, perform, plan, settings
 from replica.simulate.limits import factor_count, listed
 from replica.simulate.observables import LocalEnergy, Stabilities
-from replica.simulate.perceptron.ensemble import RandomPatterns
 from replica.simulate.perceptron.patterns import checked_model
 from replica.simulate.perceptron.prior import mean_square
 from replica.simulate.problem import Ensemble, Row, Seed
-from replica.simulate.profiles import bp_profile, unit
+from replica.simulate.profiles import bp_profile, check_countable, unit
 from replica.simulate.solving import Result
 from replica.simulate.statistics import binomial_interval, crossing, mean_and_error
 from replica.stopping import Abandoned, hearing_signals
@@ -45,8 +44,26 @@ def _table(tasks: list[Task], summary: list[Row], seed: int) -> pd.DataFrame:
 
 
 def _counted(model: Perceptron) -> Perceptron:
-    """The model whose solutions the simulator seeks and counts. A loss only guides the annealing towards them."""
-    return replace(model, loss=None, sharpness=None)
+    """The model whose solutions the simulator seeks and counts. A loss only guides the annealing towards them.
+
+    The theory's hidden units are infinitely many, in a tree.
+    """
+    return replace(model, loss=None, sharpness=None, hidden=None, architecture=None)
+
+
+def _single_unit(given: Perceptron | None) -> Perceptron:
+    if (model := checked_model(given)).hidden:
+        raise InputError("hidden", "committee machines are compared in entropy, local entropy and threshold only")
+    return model
+
+
+def _default_sizes(model: Perceptron, bits: float) -> list[int]:
+    """One N to enumerate, and one for BP where it counts. Each unit has an odd number of inputs, and at least three."""
+    if not model.hidden:
+        return [int(21 / bits) | 1, 4001]
+    small, large = (21 // model.hidden - 1) | 1, max(4001 // model.hidden | 1, 201)
+    sizes = [max(small, 3)] if model.architecture == "full" else [small, large]
+    return [model.hidden * size for size in sizes if size >= 3]
 
 
 def _loads(tasks: list[Task]) -> list[float]:
@@ -68,7 +85,7 @@ def compare_entropy(
 ) -> pd.DataFrame:
     """The entropy of the solutions against the replica-symmetric one; with a teacher, the generalization error too.
 
-    n: by default one N small enough to enumerate, and 4001.
+    n: by default one N small enough to enumerate, and 4001; for a tree, about that or 201 inputs a unit.
     algorithm: "exact" or "bp". By default exact up to 2^25 configurations, and bp beyond.
 
     The means are over the `counted` instances: those that have a solution, or on which BP converged.
@@ -76,13 +93,18 @@ def compare_entropy(
     model = checked_model(model)
     bits = math.log2(len(model.alphabet)) + (0.5 if model.input_level and model.mean_weight is None else 0)
     tasks = []
-    for size in listed("n", [int(21 / bits) | 1, 4001] if n is None else n):
+    for size in listed("n", _default_sizes(model, bits) if n is None else n):
         small = number("n", size) * bits <= math.log2(EXACT_BY_DEFAULT)
         tasks += plan(model, ("exact" if small else "bp") if algorithm is None else algorithm, size, alpha, samples)
     if any(task.algorithm not in ("exact", "bp") for task in tasks):
         raise InputError("algorithm", "only exact and bp count solutions")
+    if any(task.algorithm == "bp" for task in tasks):
+        check_countable(model)
     loads = _loads(tasks)
-    theory = dict(zip(loads, api.entropy(_counted(model), alpha=loads).to_dict("records"), strict=True))
+    if model.architecture == "full":
+        theory: dict[float, Any] = {load: {"status": "unsupported"} for load in loads}
+    else:
+        theory = dict(zip(loads, api.entropy(_counted(model), alpha=loads).to_dict("records"), strict=True))
     rows, summary = perform(tasks, rng, jobs, scheduler, resume), []
     for place, group in _groups(rows, "algorithm", "n", "alpha", "m"):
         predicted = theory[place["m"] / place["n"]]
@@ -140,7 +162,7 @@ def compare_local_entropy(
     and `bound` (all configurations). Of the `solved` instances, the mean is over the `counted` ones, on which BP
     converged at that distance. `options` are those of `solve`.
     """
-    model = checked_model(model)
+    check_countable(model := checked_model(model))
     tasks = plan(model, algorithm, n, alpha, samples, **options)
     distances = listed("distance", _distances(model, distance, min(task.n for task in tasks)))
     rows = perform([replace(task, measure=Profile(tuple(distances))) for task in tasks], rng, jobs, scheduler, resume)
@@ -216,7 +238,7 @@ def compare_stabilities(
     `theory` is the density for typical solutions, averaged over the bin. The mean is over the `counted` instances:
     those that were solved, or on which BP converged. `options` are those of `solve`.
     """
-    model = checked_model(model)
+    model = _single_unit(model)
     tasks, edges = plan(model, algorithm, n, alpha, samples, **options), binning.edges(model, bins)
     rule = binning.averaging_rule(model, edges)
 
@@ -255,7 +277,7 @@ def compare_local_energy(
 
     For "bp" it is that of a typical solution. The other keywords and columns are those of `compare_stabilities`.
     """
-    model = checked_model(model)
+    model = _single_unit(model)
     tasks, farthest = plan(model, algorithm, n, alpha, samples, **options), max(np.square(model.alphabet))
     if distance is None:
         distance = [float(f"{mean_square(model) * root**2:.3g}") for root in np.linspace(0.05, 0.5, 10)]
@@ -295,14 +317,14 @@ def compare_threshold(
     """Each algorithm's success rate against α, and for each N the `threshold` at which it falls to one half.
 
     The intervals are at 95%. The threshold is NaN unless the rates at the two ends of `alpha` lie on either side of
-    one half. A perceptron also gets the theory's `dense`, `overlap_gap` and `capacity`. `options` are those of
-    `solve`.
+    one half. A perceptron or a tree also gets the theory's `dense`, `overlap_gap` and `capacity`. `options` are those
+    of `solve`.
     """
     tasks = plan(model, algorithm, n, alpha, samples, **options)
     if len({task.ensemble for task in tasks}) > 1:
         raise InputError("model", "this comparison takes one model at a time")
     rows, lines, summary = perform(tasks, rng, jobs, scheduler, resume), {}, []
-    if isinstance(ensemble := tasks[0].ensemble, RandomPatterns):
+    if hasattr(ensemble := tasks[0].ensemble, "model") and ensemble.model.architecture != "full":
         names = ("dense", "overlap-gap", "capacity")
         lines = {name.replace("-", "_"): _threshold(name, ensemble.model) for name in names}
     for _, runs in _groups(rows, "algorithm", "n"):

@@ -19,10 +19,11 @@ lazy import pandas as pd
 from replica.errors import InputError, whole
 from replica.models.perceptron import Perceptron
 from replica.simulate.algorithms import exact
+from replica.simulate.committee.ensemble import RandomCommittees
+from replica.simulate.committee.layer import layer_of
 from replica.simulate.journal import Journal
 from replica.simulate.limits import factor_count, listed, load
-from replica.simulate.perceptron.ensemble import RandomPatterns
-from replica.simulate.perceptron.patterns import checked_model
+from replica.simulate.perceptron.ensemble import ensemble_of
 from replica.simulate.problem import Ensemble, Problem, Row, Seed
 from replica.simulate.solving import OPTIONS, Result, check_options, choose, loss_for, solve
 from replica.simulate.workers import workers
@@ -58,12 +59,12 @@ class Task:
 
 
 def _ensemble(model: Any) -> Ensemble:
-    return model if hasattr(model, "draw") else RandomPatterns(checked_model(model))
+    return model if hasattr(model, "draw") else ensemble_of(model)
 
 
 def settings(ensemble: Any) -> Row:
     """The columns that name an ensemble. For a perceptron, they are those that differ from the default."""
-    return ensemble.model.changes() if isinstance(ensemble, RandomPatterns) else asdict(ensemble)
+    return ensemble.model.changes() if hasattr(ensemble, "model") else asdict(ensemble)
 
 
 def _perform(task: Task) -> tuple[str, list[Row]]:
@@ -85,13 +86,17 @@ def plan(model: Models, algorithm: Any, n: Numbers, alpha: Numbers, samples: int
     samples = whole("samples", samples)
     if (count := math.prod(map(len, (ensembles, asked, sizes, alphas))) * samples) > MAX_RUNS:
         raise InputError(None, f"an experiment has at most {MAX_RUNS:,} runs, not {count:,}")
+    if len({repr(settings(ensemble)) for ensemble in ensembles}) < len(set(ensembles)):
+        raise InputError("model", "two models would have the same columns; give their activations different names")
     tasks = []
     for ensemble in ensembles:
         names = listed("algorithm", [choose(ensemble, ensemble.default_algorithm if a is None else a) for a in asked])
         given = check_options(names, **options)
         for name, size, density in product(names, sizes, alphas):
             m = factor_count(size, density)
-            if name == "exact" and isinstance(ensemble, RandomPatterns):
+            if isinstance(ensemble, RandomCommittees):
+                layer_of(ensemble.model, size)  # refuses an N that does not suit the units
+            if name == "exact" and hasattr(ensemble, "model"):
                 exact.check_size(ensemble.model, size, m, given["effort"])
             own = {key: value for key, value in given.items() if key in ("effort", *OPTIONS[name])}
             loss_for(ensemble, name, own)  # refuses a sharpness that would do nothing

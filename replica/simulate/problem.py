@@ -1,4 +1,4 @@
-"""What an algorithm needs of a problem. Patterns and clauses both supply it, so one driver serves both."""
+"""What an algorithm needs of a problem. Perceptrons, committees and formulas supply it, so one driver serves all."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -8,8 +8,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from replica.errors import number
+from replica.errors import InputError, number
+from replica.models.perceptron import Perceptron
 from replica.simulate.algorithms import exact
+from replica.simulate.committee.amp import CommitteeAmp
+from replica.simulate.committee.patterns import Committee
 from replica.simulate.limits import of_kind, several
 from replica.simulate.perceptron.amp import Amp
 from replica.simulate.perceptron.patterns import Patterns
@@ -24,12 +27,19 @@ def unit(alphabet: tuple[float, ...]) -> float:
     return float(np.diff(alphabet).min()) ** 2 / 4
 
 
-def _reference(patterns: Patterns, weights: ArrayLike) -> Array:
-    of_kind("patterns", patterns, Patterns).errors(weights)  # refuses weights that do not fit
-    return np.asarray(weights, float)
+def _reference(patterns: Patterns | Committee, weights: ArrayLike) -> Array:
+    if not isinstance(patterns, Committee):
+        of_kind("patterns", patterns, Patterns)
+    patterns.errors(weights)  # refuses weights that do not fit
+    return np.asarray(weights, float).ravel()
 
 
-def _tilt(messages: Amp, reference: Array, gamma: float) -> float:
+def check_countable(model: Perceptron) -> None:
+    if model.architecture == "full":
+        raise InputError("architecture", "BP counts solutions only on a tree, whose units share no inputs")
+
+
+def _tilt(messages: Amp | CommitteeAmp, reference: Array, gamma: float) -> float:
     """Converge under the weight exp(−γ Σ (W − r)²/2), and return the mean distance; NaN if BP does not settle."""
     prior = np.zeros_like(messages.cavity)
     if messages.binary:
@@ -41,7 +51,7 @@ def _tilt(messages: Amp, reference: Array, gamma: float) -> float:
     return float(np.mean((messages.means - reference) ** 2 + messages.variances)) / 4
 
 
-def _seek(messages: Amp, reference: Array, target: float, gamma: float) -> tuple[float, float]:
+def _seek(messages: Amp | CommitteeAmp, reference: Array, target: float, gamma: float) -> tuple[float, float]:
     """The γ that gives the distance `target`, from a guess, by the secant method; and the entropy there."""
     scale = unit(messages.patterns.model.alphabet)
     slope, last = -2 * scale, None  # of ln d in γ
@@ -60,27 +70,28 @@ def _seek(messages: Amp, reference: Array, target: float, gamma: float) -> tuple
     return math.nan, math.nan
 
 
-def bp_profile(patterns: Patterns, weights: ArrayLike, distance: ArrayLike) -> list[Row]:
+def bp_profile(patterns: Patterns | Committee, weights: ArrayLike, distance: ArrayLike) -> list[Row]:
     """BP's local entropy around `weights` at each `distance`, with the γ that holds the solutions there.
 
     Both are NaN where BP does not converge, where the profile is convex so that no γ gives that distance, and
     at distances of less than two steps of one weight.
     """
     reference, rng = _reference(patterns, weights), np.random.default_rng(0)
+    check_countable(patterns.model)
     targets = [number("distance", value, 0, ends="(]") for value in several("distance", distance)]
-    messages, guess, found = Amp(patterns, rng), 0.0, {}
+    messages, guess, found = patterns.messages(rng), 0.0, {}
     for target in sorted(set(targets), reverse=True):
         found[target] = math.nan, math.nan
         if target * patterns.n >= FEWEST_STEPS * unit(patterns.model.alphabet):
             found[target] = _seek(messages, reference, target, guess)
         if math.isnan(found[target][0]):
-            messages = Amp(patterns, rng)
+            messages = patterns.messages(rng)
         else:
             guess = found[target][0]
     return [{"distance": d, "local_entropy": found[d][1], "gamma": found[d][0]} for d in targets]
 
 
-def exact_profile(patterns: Patterns, weights: ArrayLike) -> list[Row]:
+def exact_profile(patterns: Patterns | Committee, weights: ArrayLike) -> list[Row]:
     """The number of solutions at each distance from `weights` that has any, by enumeration."""
     reference = _reference(patterns, weights)
     exact.check_size(patterns.model, patterns.n, patterns.m, effort=1)

@@ -17,6 +17,7 @@ from replica.errors import InputError, number, one_of, whole
 from replica.models.perceptron import Perceptron
 from replica.models.shortfall import LOSSES
 from replica.simulate.algorithms import bp, edmc, exact, fbp, online, rbp, rsa, rsgd, sa, stochastic
+from replica.simulate.committee.patterns import Committee
 from replica.simulate.limits import generator, of_kind
 from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import Array, Ensemble, Messages, Problem, Seed
@@ -47,7 +48,7 @@ ENUMERATION = 1 / 64  # the share of its effort that exact has when they all fai
 @dataclass(frozen=True, eq=False)
 class Result:
     """algorithm: the one that found the weights.
-    weights: a solution, or else the best weights seen.
+    weights: a solution, or else the best weights seen. A committee machine has a row for each unit.
     errors: the patterns or clauses that they get wrong, by the problem's own exact check.
     iterations: its sweeps or epochs, over all attempts; Monte Carlo steps for edmc, and configurations for exact.
     seconds: the time of all the algorithms that ran, without compilation.
@@ -160,7 +161,7 @@ def _in_turns(problem: Problem, effort: float, rng: np.random.Generator) -> tupl
         runs[name]()
         if search.errors == 0:
             return name, search
-    if isinstance(problem, Patterns) and exact.fits(problem.model, problem.n, problem.m, effort * ENUMERATION):
+    if isinstance(problem, Patterns | Committee) and exact.fits(problem.model, problem.n, problem.m, effort * ENUMERATION):
         return _alone(problem, "exact", effort, rng)
     return min(searches.items(), key=lambda item: item[1].errors)
 
@@ -199,5 +200,7 @@ def solve(
         seconds = time.perf_counter() - start - (compilation.duration if compilation.done else 0.0)
     assert search.weights is not None
     weights = search.weights.astype(float if (search.weights % 1).any() else np.int64)
+    if isinstance(problem, Committee):
+        weights = weights.reshape(problem.shape)
     measures = search.measures | problem.measure(weights)
     return Result(name, weights, problem.errors(weights), search.iterations, seconds, measures, search.messages)

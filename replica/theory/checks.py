@@ -116,6 +116,7 @@ def _margin(model: Perceptron, margin: float, parameter: str) -> None:
 
 
 def model(model: Perceptron) -> Perceptron:
+    refuse(model.hidden is not None, "hidden", "the theory is of a tree with infinitely many units; give an activation")
     refuse(not isinstance(model.constraint, str | Loss), "constraint", "wrap your function in Constraint or Loss")
     _margin(model, model.margin, "margin")
     _ = (parts := Model(model)).pieces  # tabulating a function refuses a bad one, before any long work

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from replica.simulate.committee.amp import CommitteeAmp
 from replica.simulate.perceptron.amp import Amp
 from replica.simulate.perceptron.generalization import typical_generalization_error
 from replica.simulate.problem import Problem, converge
@@ -22,9 +23,15 @@ def run(problem: Problem, search: Search) -> None:
     entropy = messages.free_entropy(prior)
     if isinstance(messages, Amp):
         entropy -= messages.mean_log_prior()  # Shannon's
-    converged &= math.isfinite(entropy)  # messages can also come to rest in a contradiction
+    if not isinstance(messages, CommitteeAmp) or messages.counts:
+        converged &= math.isfinite(entropy)  # messages can also come to rest in a contradiction
     search.messages = messages if converged else None
     search.measures |= {"converged": converged, "entropy": entropy if converged else math.nan}
-    if isinstance(messages, Amp) and messages.patterns.teacher is not None:
-        error = typical_generalization_error(messages) if converged else math.nan
+    if isinstance(messages, Amp | CommitteeAmp) and messages.patterns.teacher is not None:
+        if not converged:
+            error = math.nan
+        elif isinstance(messages, Amp):
+            error = typical_generalization_error(messages)
+        else:
+            error = messages.typical_generalization_error(search.rng)
         search.measures["typical_generalization_error"] = error

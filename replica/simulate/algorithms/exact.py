@@ -4,6 +4,7 @@ It counts the solutions, and returns one drawn with the prior; if there is none,
 With a free threshold, a solution is a set of weights for which some threshold works.
 
 A pattern that may lie in any of K intervals is entered K times, once with each. It fails K − 1 of them, or all.
+A committee machine has a sum for each unit and pattern, which is kept as its place in a table of the unit's outputs.
 """
 
 import math
@@ -17,6 +18,7 @@ from numba.typed import Dict
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.numerics.jit import inner, jit
+from replica.simulate.committee.patterns import Committee
 from replica.simulate.perceptron import allowed
 from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.perceptron.prior import chances, log_prior
@@ -25,6 +27,7 @@ from replica.simulate.search import Search
 
 MAX_WORK = 2**37  # comparisons at effort 1: about a minute
 LANES = 8
+LOOK_UP = 4  # comparisons that a hidden unit's output costs
 COUNT, FEWEST = range(2)  # the places in `Walk.tally`
 MASS, LOG_MOMENT, NEXT_KEPT = range(3)  # and in `Walk.masses`: Σ P and Σ P ln P over the solutions, with P = Π p
 
@@ -38,6 +41,7 @@ class Walk(NamedTuple):
     offset: float  # θN, or NaN if it is free
     spare: int  # (K − 1) M, the failures that are not errors
     sums: Array
+    outputs: Array  # of a hidden unit, and then their negatives; empty for a perceptron
     levels: Array
     directions: Array
     kept: Array
@@ -48,7 +52,7 @@ class Walk(NamedTuple):
 def fits(model: Perceptron, n: int, m: int, effort: float) -> bool:
     """Whether `effort` allows this N."""
     free = model.input_level is not None and model.mean_weight is None
-    entries = m * len(allowed.intervals(model, n))
+    entries = m * (LOOK_UP * model.hidden if model.hidden else len(allowed.intervals(model, n)))
     cost = (entries + 4 * LANES) * (entries if free else 1)
     return n <= math.log2(MAX_WORK * effort / cost) / math.log2(len(model.alphabet))
 
@@ -68,7 +72,21 @@ def _errors_at(walk: Walk, offset: float) -> int:
 
 
 @inner(_nrt=False, forceinline=True)
+def _committee_errors(walk: Walk) -> int:
+    errors, m = 0, len(walk.low)
+    for mu in range(m):
+        stability, place = 0.0, mu
+        while place < len(walk.sums):
+            stability += walk.outputs[np.uint32(walk.sums[place])]
+            place += m
+        errors += stability < walk.low[mu]
+    return errors
+
+
+@inner(_nrt=False, forceinline=True)
 def _errors(walk: Walk) -> int:
+    if len(walk.outputs):
+        return _committee_errors(walk)
     if not math.isnan(walk.offset):
         return _errors_at(walk, walk.offset)
     errors = _errors_at(walk, -1e200)
@@ -117,26 +135,51 @@ def _advance(walk: Walk, steps: int, reference: Array, profile: Any, rng: np.ran
     return True
 
 
+def _perceptron(patterns: Patterns) -> dict[str, Any]:
+    """The fields of a `Walk` that describe the patterns, with every weight at its lowest."""
+    low, high = patterns.offset_bounds()
+    room = (0, -low.size % LANES)
+    inputs = np.ascontiguousarray(np.pad(np.tile(patterns.inputs.T, len(low)), ((0, 0), room)), float)
+    return {
+        "inputs": inputs,
+        "low": np.pad(low.ravel(), room, constant_values=-np.inf),
+        "high": np.pad(high.ravel(), room, constant_values=np.inf),
+        "offset": math.nan if patterns.fixed_offset is None else patterns.fixed_offset,
+        "spare": low.size - patterns.m,
+        "sums": patterns.model.alphabet[0] * inputs.sum(axis=0),
+        "outputs": np.empty(0),
+    }
+
+
+def _committee(patterns: Committee) -> dict[str, Any]:
+    layer, m = patterns.layer, patterns.m
+    own = np.broadcast_to(patterns.inputs.T.reshape(-1, layer.size, m), (*patterns.shape, m))
+    inputs = np.einsum("kl,kim->kilm", np.eye(layer.units), own / 2).reshape(patterns.n, -1)
+    negated = np.outer(layer.signs, patterns.labels).ravel() < 0
+    return {
+        "inputs": np.ascontiguousarray(inputs),
+        "low": np.full(m, layer.low),
+        "high": np.empty(0),
+        "offset": 0.0,
+        "spare": 0,
+        "sums": layer.size / 2 - inputs.sum(axis=0) + negated * len(layer.outputs),
+        "outputs": np.concatenate([layer.outputs, -layer.outputs]),
+    }
+
+
 def enumerate_solutions(
-    patterns: Patterns, reference: Array, rng: np.random.Generator
+    patterns: Patterns | Committee, reference: Array, rng: np.random.Generator
 ) -> tuple[Walk, dict[float, tuple[int, float]]]:
     """The finished walk and, unless `reference` is empty, the solutions at each Σ (W − reference)².
 
     Those are given as their number, and ln Σ Π p.
     """
     n, alphabet, log_p = patterns.n, np.array(patterns.model.alphabet), log_prior(patterns.model)
-    low, high = patterns.offset_bounds()
-    room, middle = (0, -low.size % LANES), (log_p.min() + log_p.max()) / 2
-    inputs = np.ascontiguousarray(np.pad(np.tile(patterns.inputs.T, len(low)), ((0, 0), room)), float)
+    middle = (log_p.min() + log_p.max()) / 2
     walk = Walk(
         alphabet,
         np.empty(0) if chances(patterns.model) is None else log_p - middle,
-        inputs,
-        low=np.pad(low.ravel(), room, constant_values=-np.inf),
-        high=np.pad(high.ravel(), room, constant_values=np.inf),
-        offset=math.nan if patterns.fixed_offset is None else patterns.fixed_offset,
-        spare=low.size - patterns.m,
-        sums=alphabet[0] * inputs.sum(axis=0),
+        **(_committee(patterns) if isinstance(patterns, Committee) else _perceptron(patterns)),
         levels=np.zeros(n, np.int64),
         directions=np.ones(n, np.int64),
         kept=np.empty(n),
@@ -150,7 +193,7 @@ def enumerate_solutions(
     return walk, {key: (int(both.real), math.log(both.imag) + n * middle) for key, both in (profile or {}).items()}
 
 
-def run(problem: Patterns, search: Search) -> None:
+def run(problem: Patterns | Committee, search: Search) -> None:
     check_size(problem.model, problem.n, problem.m, search.effort)
     walk, _ = enumerate_solutions(problem, np.empty(0), search.rng)
     solutions, (mass, log_moment, _) = int(walk.tally[COUNT]), walk.masses.tolist()

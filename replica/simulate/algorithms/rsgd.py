@@ -1,13 +1,18 @@
 """Replicated stochastic gradient descent: y replicas with real h and w = sign h, drawn together ever more strongly.
 
-Each minibatch adds a replica's misclassified rows to its h, and then λ (clip(γ Σ_b w^b / y) − w), with the clip to
-[−1, 1]. A tanh in its place would go on shrinking h where the replicas already agree.
+Each minibatch adds to a replica's h what its errors teach (for a perceptron, their rows), and then
+λ (clip(γ Σ_b w^b / y) − w), with the clip to [−1, 1]. A tanh in its place would go on shrinking h where the replicas
+already agree.
 """
+
+from typing import Any
 
 import numpy as np
 
 from replica.numerics.jit import jit
-from replica.simulate.perceptron.bits import add_row, count_below, dot, padded
+from replica.simulate.committee.patterns import Committee
+from replica.simulate.descent import learn
+from replica.simulate.perceptron.bits import padded
 from replica.simulate.perceptron.patterns import Patterns
 from replica.simulate.problem import Array
 from replica.simulate.search import Search
@@ -18,20 +23,15 @@ BATCHES = 4
 
 @jit
 def _epoch(
-    rows: Array, low: float, h: Array, w: Array, total: Array, order: Array, starts: Array, pull: float, gamma: float
+    learner: Any, h: Array, w: Array, total: Array, order: Array, starts: Array, pull: float, gamma: float
 ) -> int:
-    """Take each replica through the patterns in `order`, from its own start. Returns the one that erred least."""
-    m, met = len(rows), np.zeros(len(h), np.int64)
-    wrong = np.empty(m, np.int64)
+    """Take each replica through `order`, which lists the patterns twice, from its own start. Returns the best."""
+    m, met = len(order) // 2, np.zeros(len(h), np.int64)
     for batch in range(BATCHES):
         for a in range(len(h)):
-            hidden, weights, count = h[a], w[a], 0
-            for k in range(starts[a] + batch * m // BATCHES, starts[a] + (batch + 1) * m // BATCHES):
-                wrong[count] = order[k if k < m else k - m]
-                count += dot(rows, wrong[count], weights) < low
-            for k in range(count):
-                add_row(rows, wrong[k], hidden, ONE)
-            met[a] += count
+            hidden, weights = h[a], w[a]
+            patterns = order[starts[a] + batch * m // BATCHES : starts[a] + (batch + 1) * m // BATCHES]
+            met[a] += learn(learner, patterns, weights, hidden)
             for i in range(len(total)):
                 hidden[i] += f32(pull) * (max(min(f32(gamma) * total[i], ONE), -ONE) - weights[i])
                 total[i] += np.copysign(ONE, hidden[i]) - weights[i]
@@ -39,8 +39,8 @@ def _epoch(
     return int(met.argmin())
 
 
-def run(problem: Patterns, search: Search, replicas: int = 7) -> None:
-    n, rng, low = problem.n, search.rng, problem.smooth_bounds[0]
+def run(problem: Patterns | Committee, search: Search, replicas: int = 7) -> None:
+    n, rng, learner = problem.n, search.rng, problem.learner()
     width = len(padded(n))
     for ramp in search.attempts():
         h, w = (padded(replicas * width).reshape(replicas, width) for _ in range(2))
@@ -50,6 +50,6 @@ def run(problem: Patterns, search: Search, replicas: int = 7) -> None:
         for pull, gamma in ramp.tolist():
             search.iterations += 1
             order, starts = rng.permutation(problem.m), rng.integers(problem.m, size=replicas)
-            best = w[_epoch(problem.rows, low, h, w, total, order, starts, pull, gamma / replicas)]
-            if search.offer(best[:n], count_below(problem.rows, best[:n], low)):
+            best = w[_epoch(learner, h, w, total, np.concatenate([order, order]), starts, pull, gamma / replicas)]
+            if search.offer(best[:n], problem.quick_errors(best[:n])):
                 return

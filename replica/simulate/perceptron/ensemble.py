@@ -8,6 +8,8 @@ import numpy as np
 
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
+from replica.simulate.committee.ensemble import RandomCommittees
+from replica.simulate.committee.patterns import Committee
 from replica.simulate.limits import draw_checked, factor_count
 from replica.simulate.perceptron import bits, patterns
 from replica.simulate.perceptron.instance import blocks, gauge, projections
@@ -77,6 +79,11 @@ class RandomPatterns:
         return teacher, level * teacher.sum() - deviation * NormalDist().inv_cdf(self.model.output_level)
 
 
-def random_patterns(model: Perceptron | None = None, *, n: int, alpha: float, rng: Seed = None) -> Patterns:
+def ensemble_of(given: Perceptron | None) -> RandomPatterns | RandomCommittees:
+    model = patterns.checked_model(given)
+    return RandomCommittees(model) if model.hidden else RandomPatterns(model)
+
+
+def random_patterns(model: Perceptron | None = None, *, n: int, alpha: float, rng: Seed = None) -> Patterns | Committee:
     """One random instance of `model` (default: ±1 weights, random labels), with round(αN) patterns."""
-    return draw_checked(RandomPatterns(patterns.checked_model(model)), n, alpha, rng)
+    return draw_checked(ensemble_of(model), n, alpha, rng)

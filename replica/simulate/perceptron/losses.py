@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from replica.models.perceptron import Perceptron
 from replica.models.shortfall import LOSSES, SHARPNESS
-from replica.simulate.perceptron.instance import Instance
 from replica.simulate.special import HALF, ONE, ZERO, f32, inlined, softplus
 
 KINDS = tuple(LOSSES)
@@ -22,12 +22,11 @@ class Loss(NamedTuple):
     slope: np.float32
 
 
-def loss_of(patterns: Instance, loss: str | None, sharpness: float | None) -> Loss:
+def loss_of(model: Perceptron, n: int, loss: str | None, sharpness: float | None) -> Loss:
     """By default the cross-entropy. Where the model says nothing of it, λ is scaled to the steps of the alphabet."""
-    model = patterns.model
     kind, step = KINDS.index(loss or "cross-entropy"), np.ptp(model.alphabet) / (len(model.alphabet) - 1)
     sharpness = sharpness or model.sharpness or SHARPNESS * (1 if model.loss == "cross-entropy" else 2 / step)
-    return Loss(kind, f32(2 * sharpness / math.sqrt(patterns.n) if kind == CROSS_ENTROPY else 1 / step))
+    return Loss(kind, f32(2 * sharpness / math.sqrt(n) if kind == CROSS_ENTROPY else 1 / step))
 
 
 @inlined

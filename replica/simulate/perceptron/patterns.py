@@ -7,11 +7,14 @@ from numpy.typing import ArrayLike
 
 from replica.errors import InputError
 from replica.models.perceptron import Part, Perceptron
+from replica.simulate.committee.layer import check_committee
+from replica.simulate.committee.patterns import Committee
 from replica.simulate.limits import numeric, of_kind
 from replica.simulate.perceptron import allowed, bits, schedules
 from replica.simulate.perceptron.amp import Amp
 from replica.simulate.perceptron.generalization import generalization_error
 from replica.simulate.perceptron.instance import Instance, gauge
+from replica.simulate.perceptron.learner import Learner
 from replica.simulate.perceptron.losses import loss_of
 from replica.simulate.perceptron.prior import chances, draw_weights
 from replica.simulate.perceptron.walkers import level_walker, spin_walker
@@ -40,8 +43,8 @@ def checked_model(given: Perceptron | None) -> Perceptron:
     model = Perceptron() if given is None else of_kind("model", given, Perceptron)
     if model.spherical:
         raise InputError("weights", "the simulator needs discrete weights, not spherical ones")
-    if model.activation is not None:
-        raise InputError("activation", "the simulator has no hidden layer")
+    if model.activation is not None and model.hidden is None:
+        raise InputError("hidden", "the simulator needs the number of hidden units that have this activation")
     for name in ("weights", "teacher", "teacher_weights"):
         if isinstance(getattr(model, name), Part):
             raise InputError(name, "the simulator does not take a prior or a teacher of your own")
@@ -56,6 +59,8 @@ def checked_model(given: Perceptron | None) -> Perceptron:
         raise InputError("margin", f"the simulator needs at least {least:.3g} for a square wave")
     if model.constraint == "outside" and model.input_level is not None:
         raise InputError("constraint", "outside needs ±1 inputs: with 0/1 inputs a large bias satisfies every pattern")
+    if model.hidden:
+        check_committee(model)
     return model
 
 
@@ -66,10 +71,11 @@ class Patterns(Instance):
     default_algorithms = ("rbp", "sa", "rsa")
 
     @classmethod
-    def of(cls, inputs: ArrayLike, labels: ArrayLike | None = None, model: Perceptron | None = None) -> Patterns:
+    def of(cls, inputs: ArrayLike, labels: ArrayLike | None = None, model: Perceptron | None = None) -> Patterns | Committee:
         """From an M × N array and M labels (default +1), each ±1 or 0/1.
 
-        An input of 0 stands for −1, unless the model has an input level, and so a threshold.
+        An input of 0 stands for −1, unless the model has an input level, and so a threshold. A model with hidden
+        units makes a `Committee`, for which the array has N columns in a tree and N/K in a full machine.
         """
         model = checked_model(model)
         for name in ("label_noise", "teacher_weights", "teacher", "output_level"):
@@ -82,6 +88,8 @@ class Patterns(Instance):
         if positive.shape not in ((len(high),), (len(high), 1), (1, len(high))):
             raise InputError(None, f"there are {len(high)} patterns, but the labels have shape {positive.shape}")
         signs = np.where(positive.ravel(), 1, -1).astype(np.int8)
+        if model.hidden:
+            return Committee.of(model, high, signs)
         rows = gauge(bits.pack(high), signs)
         return cls(model, rows, bits.transpose(rows, high.shape[1]), signs)
 
@@ -101,8 +109,15 @@ class Patterns(Instance):
         return Amp(self, rng)
 
     def walker(self, rng: np.random.Generator, loss: str | None = None, sharpness: float | None = None) -> Any:
-        weights, cost = draw_weights(self.model, self.n, rng), loss_of(self, loss, sharpness)
+        weights, cost = draw_weights(self.model, self.n, rng), loss_of(self.model, self.n, loss, sharpness)
         return spin_walker(self, weights, cost) if self.spins else level_walker(self, weights, cost, rng)
+
+    def learner(self) -> Learner:
+        return Learner(self.rows, self.smooth_bounds[0], np.empty(self.m, np.int64))
+
+    def quick_errors(self, weights: Array) -> int:
+        """Of ±1 weights in a half-space. It steers a search, and is never the verdict."""
+        return bits.count_below(self.rows, weights, self.smooth_bounds[0])
 
 
 def _flags(name: str, values: ArrayLike) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from replica.errors import InputError
 from replica.models.perceptron import Perceptron
+from replica.simulate.committee.patterns import Committee
 from replica.simulate.files import read_bytes
 from replica.simulate.limits import check_memory, memory, numeric, of_kind
 from replica.simulate.perceptron.patterns import Patterns
@@ -117,7 +118,7 @@ def _load(file: io.BytesIO) -> dict[str, Array]:
         raise InputError(None, f"this is not a whole NumPy file of numbers: {str(error)[:70]}") from None
 
 
-def _patterns(file: io.BytesIO, place: str, model: Perceptron | None) -> Patterns:
+def _patterns(file: io.BytesIO, place: str, model: Perceptron | None) -> Patterns | Committee:
     if file.getvalue().startswith((b"\x93NUMPY", b"PK\3\4", b"PK\5\6")):
         inputs, labels, source = _from_arrays(_load(file), place)
     else:
@@ -128,7 +129,7 @@ def _patterns(file: io.BytesIO, place: str, model: Perceptron | None) -> Pattern
     return replace(patterns, label_source=source, zero_as_minus_one=zeros)
 
 
-def read_patterns(path: str | os.PathLike[str], model: Perceptron | None = None, *, labels: str = "auto") -> Patterns:
+def read_patterns(path: str | os.PathLike[str], model: Perceptron | None = None, *, labels: str = "auto") -> Patterns | Committee:
     """The patterns in a file, or for "-" on standard input: one a row, with entries ±1 or 0/1.
 
     labels: where they are: the name of a column or an array, the "first" or "last" column, "first-row", or "none" for
