@@ -64,6 +64,7 @@ problem_options = options(
     click.option("--k", type=int, help="Literals in a clause, with --problem sat, e.g. 4."),
 )
 
+
 def hidden_options(kind: Any) -> Any:
     """`kind` is the type of --hidden."""
     return options(

@@ -16,7 +16,9 @@ lazy from replica.simulate.perceptron.reading import read_patterns
 
 @click.command(epilog=ALGORITHMS)
 @click.argument("file", type=click.Path(allow_dash=True))
-@click.option("--weights-out", type=Writable(), help="Save a solution here: one weight a line, or a line for each hidden unit.")
+@click.option(
+    "--weights-out", type=Writable(), help="Save a solution here: one weight a line, or a line for each hidden unit."
+)
 @click.option("--keep-best", is_flag=True, help="Save the best weights even if they still make errors.")
 @click.option(
     "--labels",

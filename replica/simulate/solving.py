@@ -161,7 +161,9 @@ def _in_turns(problem: Problem, effort: float, rng: np.random.Generator) -> tupl
         runs[name]()
         if search.errors == 0:
             return name, search
-    if isinstance(problem, Patterns | Committee) and exact.fits(problem.model, problem.n, problem.m, effort * ENUMERATION):
+    if isinstance(problem, Patterns | Committee) and exact.fits(
+        problem.model, problem.n, problem.m, effort * ENUMERATION
+    ):
         return _alone(problem, "exact", effort, rng)
     return min(searches.items(), key=lambda item: item[1].errors)
 

@@ -1,6 +1,6 @@
 """The solvers' times on fresh instances, in units of P: one float32 `X @ w` of the same size, timed in the same run.
 
-    python tests/benchmarks/simulator.py [speed] [default] [reach] [scaling] [large]
+    python tests/benchmarks/simulator.py [speed] [default] [reach] [scaling] [large] [committee]
     MNIST=FOLDER python tests/benchmarks/simulator.py digits
 
 Everything runs on one thread, with default settings. The default is `speed`, which takes under a minute.
@@ -17,6 +17,7 @@ from itertools import combinations
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from replica.models.perceptron import Perceptron
 from replica.simulate.deep.data import read_examples
 from replica.simulate.perceptron.ensemble import random_patterns
 from replica.simulate.perceptron.patterns import Patterns
@@ -32,12 +33,15 @@ TARGETS = [
     ("sa", 1001, 0.6, 100, 550, 0.9),
     ("rsa", 1001, 0.6, 100, 6000, 0.8),
 ]
+# The same from α on, for the default solver on a full machine of five sign units, with N = 1605
+COMMITTEE_TARGETS = [(0.3, 100, 1100, 0.9), (0.5, 100, 3500, 0.9), (0.6, 40, np.inf, 0.5)]
 rng = np.random.default_rng()
 
 
 def product_time(patterns):
     """The best of several, so that a busy machine cannot flatter the solver."""
-    x, w = patterns.inputs.astype(np.float32), np.ones(patterns.n, np.float32)
+    x = patterns.inputs.astype(np.float32)
+    w = np.ones(x.shape[1], np.float32)
     return min(timeit.repeat(lambda: x @ w, number=3, repeat=5)) / 3
 
 
@@ -91,6 +95,24 @@ def default():
     return False
 
 
+def committee():
+    print("  α   solved  median ms   P µs  median/P  target")
+    model, missed = Perceptron(hidden=5, architecture="full"), False
+    timed(random_patterns(model, n=105, alpha=3, rng=rng), None, effort=0.1)
+    for alpha, count, most, least in COMMITTEE_TARGETS:
+        instances = [random_patterns(model, n=1605, alpha=alpha, rng=rng) for _ in range(count)]
+        products, results = zip(*((product_time(each), timed(each, None)) for each in instances), strict=True)
+        solved, seconds, p = sum(result.solved for result in results), median(results, "seconds"), np.median(products)
+        met = seconds <= most * p and solved >= least * count
+        missed |= not met
+        print(
+            f"{alpha:3} {solved:4}/{count:<3} {1e3 * seconds:10.2f} {1e6 * p:6.1f} {seconds / p:9.0f} {most:7}"
+            f"{'' if met else '  MISSED'}",
+            flush=True,
+        )
+    return missed
+
+
 def digits():
     print("The first M test images of each pair of digits, cut at half brightness")
     examples, rivals = read_examples(os.environ["MNIST"]), ("sa", "rsa", "rsgd", "sbpi", "cpr", "fbp", "stochastic")
@@ -140,5 +162,5 @@ def large():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        parts = {part.__name__: part for part in (speed, default, digits, reach, scaling, large)}
+        parts = {part.__name__: part for part in (speed, default, digits, reach, scaling, large, committee)}
         sys.exit(sum(parts[name]() for name in sys.argv[1:] or ["speed"]) > 0)

@@ -4,11 +4,13 @@
     h = ξᵀg + A m        m = tanh(h + the external field),  V = Σ (1 − m²)
 
 The units are taken as independent given the messages. In a tree they are. In a full machine they share their inputs,
-so these messages can steer a search, but do not count the solutions.
+so these messages can steer a search, but do not count the solutions. There every unit also answers the same errors,
+so Σ_k c_k h_k overshoots by a factor of order αK. Its steps are shortened by as much, which moves no fixed point.
 """
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,38 +21,60 @@ from replica.simulate.committee.instance import Instance
 from replica.simulate.committee.machine import Machine, padded_rows
 from replica.simulate.perceptron.bits import multiply, total
 from replica.simulate.problem import Array
-from replica.simulate.special import ONE, decay, f32
+from replica.simulate.special import ONE, ZERO, decay, f32
 
-START = 0.1  # the largest mean at the start. It makes each attempt a new one, and breaks W → −W of an even activation
-TILT = 0.1  # the deviation of the fixed random fields that tell the units of a full machine apart
+# The largest of the random means at the start. They make each attempt a new one, tell the units of a full machine
+# apart, and break the symmetry W → −W of an even activation. Random fields that stay only spoil the solution.
+START = 0.1
+STABLE_GAIN = 1.5  # the αK up to which the common mode needs no more damping than the rest
+
+
+class State(NamedTuple):
+    """A row, or a number, for each unit."""
+
+    fields: Array
+    means: Array
+    variances: Array
+    omega: Array
+    g: Array
+    a: Array
+    mode: Array  # c_k, scaled so that its squared norm is the share of a step along it that is held back
+    work: Array
+    common: Array  # for each input: the step of the fields along that mode
 
 
 @jit(_nrt=False)
-def _forward(rows: Array, means: Array, variances: Array, g: Array, omega: Array) -> None:
-    for k in range(len(means)):
-        multiply(rows[min(k, len(rows) - 1)], means[k], omega[k])
+def _forward(rows: Array, s: State) -> None:
+    for k in range(len(s.g)):
+        omega, g, variance = s.omega[k], s.g[k], s.variances[k]
+        multiply(rows[min(k, len(rows) - 1)], s.means[k], omega)
         for mu in range(rows.shape[1]):
-            omega[k, mu] -= variances[k] * g[k, mu]
+            omega[mu] -= variance * g[mu]
 
 
 @jit(_nrt=False)
-def _backward(
-    columns: Array, g: Array, a: Array, fields: Array, prior: Array, damping: float, weights: Array, variances: Array
-) -> float:
-    """New h, m and V. `fields` holds h and the tilt, and `weights` m and scratch. Returns the largest change of m."""
-    size, kept, change = columns.shape[1], f32(damping), np.int32(0)
-    for k in range(len(g)):
-        h, tilt, outside, means, work = fields[0, k], fields[1, k], prior[k * size :], weights[0, k], weights[1, k]
-        multiply(columns[min(k, len(columns) - 1)], g[k], work)
+def _backward(columns: Array, s: State, prior: Array, damping: float) -> float:
+    """New h, m and V. Returns the largest change of m."""
+    size, rate, change = columns.shape[1], f32(1 - damping), np.int32(0)
+    for i in range(size):
+        s.common[i] = ZERO
+    for k in range(len(s.g)):
+        h, means, work, a, mode = s.fields[k], s.means[k], s.work[k], s.a[k], s.mode[k]
+        multiply(columns[min(k, len(columns) - 1)], s.g[k], work)
         for i in range(size):
-            h[i] = kept * h[i] + (ONE - kept) * (work[i] + a[k] * means[i] + tilt[i])
+            work[i] += a * means[i] - h[i]
+            s.common[i] += mode * work[i]
+    for k in range(len(s.g)):
+        h, means, work, outside, mode = s.fields[k], s.means[k], s.work[k], prior[k * size :], s.mode[k]
+        for i in range(size):
+            h[i] += rate * (work[i] - mode * s.common[i])
         for i in range(size):
             field = h[i] + outside[i]
             odds = decay(abs(field + field))
             mean = np.copysign((ONE - odds) / (ONE + odds), field)
             change = max(change, f32(abs(mean - means[i])).view(np.int32))  # positive floats order as their bits do
             means[i], work[i] = mean, ONE - mean * mean
-        variances[k] = max(total(work), ONE)
+        s.variances[k] = max(total(work), ONE)
     return float(np.int32(change).view(np.float32))
 
 
@@ -62,39 +86,46 @@ class CommitteeAmp:
     def __init__(self, patterns: Instance, x: Machine, errors: Callable[[Array], int], rng: np.random.Generator):
         self.patterns, self.x, self.errors, (units, size) = patterns, x, errors, patterns.shape
         self.counts = len(x.rows) == units
-        self._fields, self._weights = np.zeros((2, units, size), f32), padded_rows(2 * units, size).reshape(2, units, -1)
-        self._weights[0, :, :size] = START * (2 * rng.random((units, size), f32) - 1)
-        if not self.counts:
-            self._fields[1] = TILT * rng.standard_normal((units, size), f32)
-        self.cavity = self._fields[0].reshape(-1)
-        self._g, self._omega = padded_rows(units, patterns.m), padded_rows(units, patterns.m)
-        self._a, self._v = np.zeros(units, f32), np.full(units, size, f32)
+        slowing = 1 if self.counts else max(patterns.alpha * units / STABLE_GAIN, 1)
+        self.state = State(
+            fields=np.zeros((units, size), f32),
+            means=padded_rows(units, size),
+            variances=np.full(units, size, f32),
+            omega=padded_rows(units, patterns.m),
+            g=padded_rows(units, patterns.m),
+            a=np.zeros(units, f32),
+            mode=(patterns.layer.signs * math.sqrt((1 - 1 / slowing) / units)).astype(f32),
+            work=padded_rows(units, size),
+            common=np.zeros(size, f32),
+        )
+        self.state.means[:, :size] = START * (2 * rng.random((units, size), f32) - 1)
+        self.cavity = self.state.fields.reshape(-1)
 
     @property
     def means(self) -> Array:
-        return self._weights[0, :, : self.patterns.layer.size].astype(float).ravel()
+        return self.state.means[:, : self.patterns.layer.size].astype(float).ravel()
 
     @property
     def variances(self) -> Array:
         return 1 - self.means**2
 
     def sweep(self, prior: Array, damping: float) -> float:
-        x, layer = self.x, self.patterns.layer
-        _forward(x.rows, self._weights[0], self._v, self._g, self._omega)
+        x, s, layer = self.x, self.state, self.patterns.layer
+        _forward(x.rows, s)
         if x.quorum:
-            factors.voting(x.signs, x.quorum, 1.0 - layer.size % 2, self._omega, self._v, self._g, self._a)
+            factors.voting(x.signs, x.quorum, 1.0 - layer.size % 2, s.omega, s.variances, s.g, s.a)
         else:
-            factors.adding(layer, x.signs, self._omega, self._v, self._g, self._a)
-        return _backward(x.columns, self._g, self._a, self._fields, prior, damping, self._weights, self._v)
+            factors.adding(layer, x.signs, s.omega, s.variances, s.g, s.a)
+        return _backward(x.columns, s, prior, damping)
 
     def entropy(self) -> float:
         """Bethe's, per weight: Σ_i S[m_i] + Σ_μ (ln Z_μ + Σ_k V_k g_μk²/2). NaN for a full machine."""
         if not self.counts:
             return math.nan
-        _forward(self.x.rows, self._weights[0], self._v, self._g, self._omega)
+        _forward(self.x.rows, s := self.state)
         chances = np.maximum((1 + np.outer([1, -1], self.means)) / 2, 1e-300)
-        patterns = log_chances(self.patterns.layer, self.x.signs, self._omega[:, : self.patterns.m], self._v).sum()
-        reaction = self._v @ np.square(self._g, dtype=float).sum(axis=1) / 2
+        patterns = log_chances(self.patterns.layer, self.x.signs, s.omega[:, : self.patterns.m], s.variances).sum()
+        reaction = s.variances @ np.square(s.g, dtype=float).sum(axis=1) / 2
         return float(patterns + reaction - (chances * np.log(chances)).sum()) / self.patterns.n
 
     def free_entropy(self, prior: Array) -> float:

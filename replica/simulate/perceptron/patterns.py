@@ -71,7 +71,9 @@ class Patterns(Instance):
     default_algorithms = ("rbp", "sa", "rsa")
 
     @classmethod
-    def of(cls, inputs: ArrayLike, labels: ArrayLike | None = None, model: Perceptron | None = None) -> Patterns | Committee:
+    def of(
+        cls, inputs: ArrayLike, labels: ArrayLike | None = None, model: Perceptron | None = None
+    ) -> Patterns | Committee:
         """From an M × N array and M labels (default +1), each ±1 or 0/1.
 
         An input of 0 stands for −1, unless the model has an input level, and so a threshold. A model with hidden

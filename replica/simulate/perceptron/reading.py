@@ -129,7 +129,9 @@ def _patterns(file: io.BytesIO, place: str, model: Perceptron | None) -> Pattern
     return replace(patterns, label_source=source, zero_as_minus_one=zeros)
 
 
-def read_patterns(path: str | os.PathLike[str], model: Perceptron | None = None, *, labels: str = "auto") -> Patterns | Committee:
+def read_patterns(
+    path: str | os.PathLike[str], model: Perceptron | None = None, *, labels: str = "auto"
+) -> Patterns | Committee:
     """The patterns in a file, or for "-" on standard input: one a row, with entries ±1 or 0/1.
 
     labels: where they are: the name of a column or an array, the "first" or "last" column, "first-row", or "none" for
