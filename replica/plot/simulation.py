@@ -33,7 +33,8 @@ def _series(table: pd.DataFrame, *columns: str) -> Iterator[tuple[str, dict[str,
 
 
 def _legend(ax: Axes, table: pd.DataFrame, *columns: str, place: Any = "best") -> Axes:
-    """Those of `columns` that all curves share make the title."""
+    """Those of `columns` that all curves share make the title, and so does a hidden layer."""
+    columns += tuple(name for name in ("hidden", "architecture", "activation") if name in table)
     title = _describe(table.iloc[0], [name for name in columns if name not in varying(table, columns)])
     ax.legend(title=title, loc=place, **LEGEND | COVERING)
     return ax
@@ -70,10 +71,12 @@ def plot_entropy_comparison(table: pd.DataFrame, ax: Axes | None = None) -> Axes
     quantities = [("entropy", "theory", "-", "entropy, RS")]
     if "generalization_error" in table:
         quantities.append(("generalization_error", "generalization_error_theory", "--", "generalization error, RS"))
+    limit = ", K → ∞" * ("hidden" in table)
     ordered = table.assign(load=_load(table)).sort_values("load")
     for measured, theory, dashes, name in quantities:
         marker = "_" * (table["alpha"].nunique() == 1)
-        ax.plot(ordered["load"], ordered[theory], "k" + dashes, marker=marker, linewidth=1, label=name)
+        if ordered[theory].notna().any():
+            ax.plot(ordered["load"], ordered[theory], "k" + dashes, marker=marker, linewidth=1, label=name + limit)
         for label, style, rows in _series(table, "algorithm", "n"):
             if measured != "entropy":
                 label, style = f"{label}, generalization", style | {"marker": "x"}

@@ -94,6 +94,6 @@ class Instance:
         for block in blocks(TEST_PATTERNS, self.rows[:, 0].size):
             rows = random_rows(self.model, self.layer, block.stop - block.start, rng)
             taught, own = outputs(self.layer, rows, self.teacher), outputs(self.layer, rows, weights)
-            wrong += np.count_nonzero((abs(taught) >= TIE) & (np.sign(taught) * own < TIE))
-            labelled += np.count_nonzero(abs(taught) >= TIE)
-        return float(wrong / labelled)
+            wrong += int(np.count_nonzero((abs(taught) >= TIE) & (np.sign(taught) * own < TIE)))
+            labelled += int(np.count_nonzero(abs(taught) >= TIE))
+        return wrong / labelled

@@ -9,6 +9,7 @@ from replica.errors import InputError
 from replica.models.perceptron import Perceptron
 from replica.simulate.committee import schedules
 from replica.simulate.committee.amp import CommitteeAmp
+from replica.simulate.committee.factors import BATCH
 from replica.simulate.committee.instance import Instance
 from replica.simulate.committee.layer import layer_of
 from replica.simulate.committee.learner import CommitteeLearner
@@ -28,11 +29,11 @@ def refusal(algorithm: str) -> str | None:
 
 
 def memory(model: Perceptron, n: int, m: float) -> float:
-    """Three copies of the packed inputs, the vectors of each unit (for five replicas), and the tables of `counting`."""
+    """Three copies of the packed inputs, each unit's vectors, and the tables of `voting` and of `log_chances`."""
     units = model.hidden or 1
     groups = units if model.architecture == "tree" else 1
     packed = 3 * groups * (m + bits.WORD) * (n / units + bits.WORD) / 8
-    return packed + 100 * units * (m + bits.WORD) + 200 * (m + n) + 4096 * units**2 + 3e8
+    return packed + 100 * units * (m + bits.WORD) + 200 * (m + n) + 8 * BATCH * units**2 + 2e8
 
 
 class Committee(Instance):
