@@ -69,7 +69,9 @@ def test_a_walker_keeps_count_of_its_errors_and_prices_a_flip(model):
         assert sweep(walker, allowance, -1, 1.0) == patterns.errors(flipped)
 
 
-@pytest.mark.parametrize(("activation", "units", "tolerance"), [("sign", 5, 0.003), ("relu", 32, 0.05)])
+@pytest.mark.parametrize(
+    ("activation", "units", "tolerance"), [("sign", 5, 0.003), ("erf", 3, 0.01), ("relu", 32, 0.05)]
+)
 def test_a_patterns_messages_are_the_derivatives_of_its_chance(activation, units, tolerance):
     layer = replica.random_patterns(Perceptron(hidden=units, activation=activation), n=401 * units, alpha=1e-3).layer
     signs, variances, m = np.outer(layer.signs, [1, -1, 1]).astype("f"), np.full(units, 250, "f"), 3
@@ -80,7 +82,7 @@ def test_a_patterns_messages_are_the_derivatives_of_its_chance(activation, units
     if layer.quorum:
         factors.voting(signs, layer.quorum, 0.0, omega, variances, g, a)
     else:
-        factors.adding(layer, signs, omega, variances, g, a)
+        (counting.convolving if units < 5 else factors.adding)(layer, signs, omega, variances, g, a)
     assert g[1, :m] == pytest.approx((up - down) / 6, abs=3 * tolerance * float(abs(g).max()))
     assert a[1] == pytest.approx((2 * here - up - down).sum() / 9, abs=20 * tolerance * float(abs(a).max()))
 
@@ -107,6 +109,7 @@ def test_one_unit_is_a_perceptron_and_a_function_is_its_name():
         return replica.solve(patterns, algorithm, rng=1).measures["entropy"]
 
     assert run("bp", hidden=1) == pytest.approx(run("bp"), abs=1e-4)
+    assert run("bp", hidden=1, activation="tanh") == pytest.approx(run("bp"), abs=1e-3)
     assert run("bp", hidden=7, activation=np.tanh) == run("bp", hidden=7, activation="tanh")
 
 

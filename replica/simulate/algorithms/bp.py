@@ -15,6 +15,8 @@ TOLERANCE = 1e-4
 
 def run(problem: Problem, search: Search) -> None:
     messages = problem.messages(search.rng)
+    if isinstance(messages, CommitteeAmp):
+        messages.refine()
     prior = np.zeros_like(messages.cavity)
     limit = math.ceil(search.schedule.budget * search.effort)
     search.iterations, converged = converge(messages, prior, search.schedule.damping, TOLERANCE, limit)

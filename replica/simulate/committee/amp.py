@@ -16,7 +16,7 @@ import numpy as np
 
 from replica.numerics.jit import jit
 from replica.simulate.committee import factors
-from replica.simulate.committee.counting import log_chances
+from replica.simulate.committee.counting import convolving, log_chances
 from replica.simulate.committee.instance import Instance
 from replica.simulate.committee.machine import Machine, padded_rows
 from replica.simulate.perceptron.bits import multiply, total
@@ -26,6 +26,7 @@ from replica.simulate.special import ONE, ZERO, decay, f32
 # The largest of the random means at the start. They make each attempt a new one, tell the units of a full machine
 # apart, and break the symmetry W → −W of an even activation. Random fields that stay only spoil the solution.
 START = 0.1
+FEW = 4  # units, up to which a count does not take u as Gaussian
 STABLE_GAIN = 1.5  # the αK up to which the common mode needs no more damping than the rest
 
 
@@ -85,7 +86,7 @@ class CommitteeAmp:
 
     def __init__(self, patterns: Instance, x: Machine, errors: Callable[[Array], int], rng: np.random.Generator):
         self.patterns, self.x, self.errors, (units, size) = patterns, x, errors, patterns.shape
-        self.counts = len(x.rows) == units
+        self.counts, self._rule = len(x.rows) == units, factors.adding
         slowing = 1 if self.counts else max(patterns.alpha * units / STABLE_GAIN, 1)
         self.state = State(
             fields=np.zeros((units, size), f32),
@@ -109,13 +110,18 @@ class CommitteeAmp:
     def variances(self) -> Array:
         return 1 - self.means**2
 
+    def refine(self) -> None:
+        """Use the slower rule that a count needs, in place of one that is good enough for a search."""
+        if self.counts and self.patterns.layer.units <= FEW:
+            self._rule = convolving
+
     def sweep(self, prior: Array, damping: float) -> float:
         x, s, layer = self.x, self.state, self.patterns.layer
         _forward(x.rows, s)
         if x.quorum:
             factors.voting(x.signs, x.quorum, 1.0 - layer.size % 2, s.omega, s.variances, s.g, s.a)
         else:
-            factors.adding(layer, x.signs, s.omega, s.variances, s.g, s.a)
+            self._rule(layer, x.signs, s.omega, s.variances, s.g, s.a)
         return _backward(x.columns, s, prior, damping)
 
     def entropy(self) -> float:
