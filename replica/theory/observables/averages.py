@@ -7,11 +7,13 @@ Each potential reports the mean of something: the loss, or ln p. A `probed` part
 import math
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
+from replica.models.labels import PatternClass
 from replica.models.model import Model
 from replica.models.potentials.moments import Moments, Outer, Overlaps
+from replica.models.potentials.proximal import peaks, proximal_pattern
 from replica.models.priors import Coupling
 from replica.numerics.solve.outcomes import Solution, State
 from replica.theory.actions.franz_parisi import FranzParisiAction, energetic
@@ -68,6 +70,18 @@ class Saddle:
             model.classes = reference.classes
         moments, _ = energetic(model if centre else change(model), reference, state, overlaps, self.rule)
         return moments.reference_cost if centre else moments.cost
+
+    def peaks(self, patterns: PatternClass) -> list[tuple[float, float]]:
+        """In a ground state, each stability at which a share of these patterns sits, and that share."""
+        if self.paired or not self.action.jammed:
+            return []
+        model, (_, origin), V = self.model, self.model.loss.place(self.model.margin), self.state["V"]
+        chi = V * model.kernel.top_slope(self.values["Q"])
+        potential = proximal_pattern(model.potential(self.state, 0.0, chi, 1.0, self.rule), model.prior.power)
+        probed = partial(Model.probed, stability=math.inf, patterns=patterns)
+        return [
+            (u + origin, self.over_patterns(partial(probed, window=(low, high)))) for u, low, high in peaks(potential)
+        ]
 
     @cached_property
     def _pair(self) -> tuple[State, Overlaps]:
