@@ -74,7 +74,7 @@ def bp_profile(patterns: Patterns | Committee, weights: ArrayLike, distance: Arr
     """BP's local entropy around `weights` at each `distance`, with the γ that holds the solutions there.
 
     Both are NaN where BP does not converge, where the profile is convex so that no γ gives that distance, and
-    at distances of less than two steps of one weight.
+    at distances of less than two steps of one weight, in each hidden unit if there are any.
     """
     reference, rng = _reference(patterns, weights), np.random.default_rng(0)
     check_countable(patterns.model)
@@ -82,7 +82,7 @@ def bp_profile(patterns: Patterns | Committee, weights: ArrayLike, distance: Arr
     messages, guess, found = patterns.messages(rng), 0.0, {}
     for target in sorted(set(targets), reverse=True):
         found[target] = math.nan, math.nan
-        if target * patterns.n >= FEWEST_STEPS * unit(patterns.model.alphabet):
+        if target * patterns.n / (patterns.model.hidden or 1) >= FEWEST_STEPS * unit(patterns.model.alphabet):
             found[target] = _seek(messages, reference, target, guess)
         if math.isnan(found[target][0]):
             messages = patterns.messages(rng)

@@ -113,6 +113,12 @@ def test_one_unit_is_a_perceptron_and_a_function_is_its_name():
     assert run("bp", hidden=7, activation=np.tanh) == run("bp", hidden=7, activation="tanh")
 
 
+def test_a_teacher_that_is_the_lone_solution_has_no_entropy():
+    patterns = replica.random_patterns(Perceptron(hidden=3, teacher=True), n=303, alpha=5, rng=1)
+    measures = replica.solve(patterns, "bp", rng=1).measures
+    assert (measures["entropy"], measures["typical_generalization_error"]) == pytest.approx((0, 0), abs=2e-3)
+
+
 def test_the_generalization_error_of_one_unit_is_its_angle():
     patterns = replica.random_patterns(Perceptron(hidden=1, teacher=True), n=201, alpha=0.1, rng=1)
     weights = patterns.teacher * np.where(np.arange(201) < 40, -1, 1)

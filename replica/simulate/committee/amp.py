@@ -125,10 +125,14 @@ class CommitteeAmp:
         return _backward(x.columns, s, prior, damping)
 
     def entropy(self) -> float:
-        """Bethe's, per weight: Σ_i S[m_i] + Σ_μ (ln Z_μ + Σ_k V_k g_μk²/2). NaN for a full machine."""
+        """Bethe's, per weight: Σ_i S[m_i] + Σ_μ (ln Z_μ + Σ_k V_k g_μk²/2). NaN for a full machine.
+
+        The floor that keeps V from 0 during the sweeps does not apply here, so that a lone solution has entropy 0.
+        """
         if not self.counts:
             return math.nan
-        _forward(self.x.rows, s := self.state)
+        variances = np.maximum(self.variances.reshape(self.patterns.shape).sum(axis=1), 1e-6).astype(f32)
+        _forward(self.x.rows, s := self.state._replace(variances=variances))
         chances = np.maximum((1 + np.outer([1, -1], self.means)) / 2, 1e-300)
         patterns = log_chances(self.patterns.layer, self.x.signs, s.omega[:, : self.patterns.m], s.variances).sum()
         reaction = s.variances @ np.square(s.g, dtype=float).sum(axis=1) / 2

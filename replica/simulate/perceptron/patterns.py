@@ -44,7 +44,7 @@ def checked_model(given: Perceptron | None) -> Perceptron:
     if model.spherical:
         raise InputError("weights", "the simulator needs discrete weights, not spherical ones")
     if model.activation is not None and model.hidden is None:
-        raise InputError("hidden", "the simulator needs the number of hidden units that have this activation")
+        raise InputError("activation", "the simulator also needs the number of hidden units")
     for name in ("weights", "teacher", "teacher_weights"):
         if isinstance(getattr(model, name), Part):
             raise InputError(name, "the simulator does not take a prior or a teacher of your own")
