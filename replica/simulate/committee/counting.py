@@ -5,6 +5,7 @@ u is nearly Gaussian, and as Bethe's entropy is stationary in the messages, thei
 """
 
 import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,7 @@ def log_chances(layer: Layer, signs: Array, omega: Array, variances: Array) -> A
     chances = np.empty(signs.shape[1])
     for block in blocks(len(chances), len(grid.allowed)):
         units = zip(signs[:, block], omega[:, block], variances, strict=True)
-        chances[block] = _chances(grid, math.prod(_waves(layer, grid, *unit, 1)[0] for unit in units))
+        chances[block] = _chances(grid, reduce(np.multiply, (_waves(layer, grid, *unit, 1)[0] for unit in units)))
     return np.log(chances, out=np.full_like(chances, -np.inf), where=chances > RESOLVED)
 
 
