@@ -1,6 +1,6 @@
 """The theory's times in units of T, that of `scipy.special.log_ndtr` on a million normal doubles in the same run.
 
-    python tests/benchmarks/theory.py [targets] [options] [damped] [survey] [depth] [process]
+    python tests/benchmarks/theory.py [targets] [options] [ground] [damped] [survey] [depth] [process]
 
 Everything runs on one thread and is timed by the processor's clock, the best of three if it is quick. Each job has a
 cold start, the error estimate and the DataFrame, but no imports or compilation. The default is `targets`.
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import timeit
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -24,6 +25,7 @@ from threadpoolctl import threadpool_limits
 import replica
 from replica import Constraint, Loss, Perceptron
 from replica.models.activations import ACTIVATIONS
+from replica.models.shortfall import LOSSES
 from replica.numerics.solve.solver import Method
 from replica.theory import curves
 from replica.theory.status import PROOF
@@ -121,6 +123,28 @@ def options():
         print(f"{name}: local entropy, Franz-Parisi, dense (at most 10, 25, 5; one's own twice that):", *times)
 
 
+def ground():
+    """Ground states and full breaking, from a cold start."""
+    T, errors, negative = unit(), Perceptron("spherical", loss="errors"), Perceptron("spherical", -1)
+    jobs = {
+        "errors at alpha = 6.7, full (at most 100)": partial(
+            replica.entropy, errors, alpha=6.7, beta="inf", rsb="full"
+        ),
+        "capacity at margin -1, full (at most 200)": partial(replica.threshold, "capacity", negative, rsb="full"),
+    }
+    for loss in LOSSES:
+        ask = partial(replica.entropy, replace(errors, loss=loss), alpha=2.1 + 10 * LOADS, beta="inf")
+        jobs[f"100 RS ground states, {loss} (at most 3)"] = ask
+    for name, job in jobs.items():
+        print(f"{name:50} {cost(job) / T:5.1f} T")
+    rng, statuses = np.random.default_rng(), []
+    for loss in [*LOSSES] * 40:
+        model = Perceptron("spherical", rng.uniform(-2, 0))
+        alpha = replica.threshold("capacity", model, rsb="full").alpha[0] * 5 ** rng.uniform(-0.3, 1)
+        statuses.append(replica.entropy(replace(model, loss=loss), alpha=alpha, beta="inf", rsb="full").status[0])
+    print("random margins from -2 to 0, and loads up to five times the capacity:", dict(Counter(statuses)))
+
+
 def damped():
     for name, _, function, model, keywords in (TARGETS[i] for i in (4, 14, 16)):
         function(model, **keywords)
@@ -191,4 +215,4 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         print(f"T = {unit() * 1e3:.1f} ms")
         for part in sys.argv[1:] or ["targets"]:
-            {run.__name__: run for run in (targets, options, damped, survey, depth, process)}[part]()
+            {run.__name__: run for run in (targets, options, ground, damped, survey, depth, process)}[part]()

@@ -2,7 +2,7 @@
 
 The reference's margin is one more unknown, set by its zero entropy. At γ = 0 the equations then give α at each
 distance. That curve is entered from the gap of a Franz–Parisi curve close to capacity, and
-followed downhill until it returns.
+followed downhill until it returns or ends.
 """
 
 import math
@@ -14,7 +14,7 @@ from replica.numerics.solve.minima import descend
 from replica.numerics.solve.outcomes import Ended, NotConverged, Solution, State
 from replica.numerics.solve.start import settle
 from replica.numerics.solve.system import System
-from replica.numerics.solve.tracing import Event
+from replica.numerics.solve.tracing import LOST, Event
 from replica.theory.ensembles.clusters import SPACING, load
 from replica.theory.ensembles.equilibrium import Equilibrium
 from replica.theory.ensembles.solution_reference import SolutionReference
@@ -43,7 +43,7 @@ def _valleys(curve: SolutionReference) -> Iterator[State]:
             downhill = system.exchange("alpha", "distance").at(state, "alpha")
             branch = Branch(downhill, state, -1, [closed, curve.jams], through_folds=True, max_step=SPACING)
             lowest = min(branch, key=lambda node: load(node.values), default=None)
-            if lowest is None or lowest is branch.nodes[-1] or branch.end != closed.name:
+            if lowest is None or branch.end == LOST:
                 raise lost_minimum()
             ends.append(branch.nodes[-1].values["V"])
             yield branch.state(lowest)
@@ -54,11 +54,10 @@ def max_margin(equilibrium: Equilibrium) -> Outcome:
         return full._replace(note=f"no margin is the largest: {full.note}") if isinstance(full, Ended) else full
     for share in _SHARES:
         curve = SolutionReference(equilibrium, share * load(full.values), 0.0, widest=True)
-        minima = [descend(_system(curve, each), each, ["distance"], curve.method) for each in _valleys(curve)]
-        if not all(minima):
-            raise lost_minimum()
-        if minima:
-            return _result(equilibrium, min(filter(None, minima), key=lambda each: load(each.values)))
+        if valley := min(_valleys(curve), key=load, default=None):
+            if (lowest := descend(_system(curve, valley), valley, ["distance"], curve.method)) is None:
+                raise lost_minimum()
+            return _result(equilibrium, lowest)
     return NotConverged("no-start", f"no curve up to {_SHARES[-1]} of the capacity has gamma = 0")
 
 
