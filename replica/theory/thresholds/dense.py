@@ -4,14 +4,16 @@ There the reference decouples, and leaves a cluster with no pull. Its exponent i
 reference is a solution and so one more member of the cluster, by zero entropy of a member.
 """
 
-from replica.numerics.solve.outcomes import Ended, NotConverged
+from replica.numerics.solve.outcomes import Ended, NotConverged, Solution
 from replica.theory.ensembles.clusters import MEMBER, Clusters, load
 from replica.theory.ensembles.equilibrium import Equilibrium
 from replica.theory.ensembles.rivals import RIVAL
 from replica.theory.ensembles.survey import Survey, unpulled
-from replica.theory.status import Outcome, Result
+from replica.theory.status import Outcome, Remark, Result
 from replica.theory.thresholds.crossings import threshold_result
 from replica.theory.thresholds.least_load import CONDENSED, Minimum, deepened, least, polished
+
+_UNSTABLE = Remark("unstable", "the typical solutions are unstable here, so the curve can have other gaps")
 
 
 def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Outcome:
@@ -26,6 +28,9 @@ def dense(equilibrium: Equilibrium, reference: str, rsb: int) -> Outcome:
         return NotConverged(RIVAL, words) if minima else Ended("zeros", words)
 
     def describe(lowest: Minimum) -> Result:
-        return threshold_result(lowest.deepest, "V", *["m1"] * (not free))
+        typical = equilibrium.solve(lowest.alpha)
+        unstable = isinstance(typical, Solution) and typical.values["replicon"] < 0
+        found = threshold_result(lowest.deepest, "V", *["m1"] * (not free))
+        return found._replace(faults=(_UNSTABLE,) * unstable)
 
     return least(minima, [survey], describe, lambda other: f"V = {other.V:.3g}", "clusters with gamma = 0")
