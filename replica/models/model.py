@@ -3,7 +3,7 @@
 import math
 from copy import copy
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from replica.models.kernels.kernel import HiddenLayer, Kernel
 from replica.models.labels import Labels, PatternClass, Teacher
 from replica.models.losses import Loss, named_loss
 from replica.models.perceptron import Perceptron
+from replica.models.planted import teachers_loss
 from replica.models.potentials.either import Either
 from replica.models.potentials.patterns import (
     COUNTED,
@@ -21,7 +22,6 @@ from replica.models.potentials.patterns import (
     LOW,
     PERIOD,
     STEEPEST,
-    STEPS,
     PatternPotential,
     pattern_potential,
 )
@@ -31,7 +31,6 @@ from replica.numerics.quadrature.recursion import Averages, average
 from replica.numerics.solve.outcomes import State
 from replica.numerics.solve.system import POSITIVE, Scale, below, real
 
-_legendre = cache(np.polynomial.legendre.leggauss)
 _FREE = Loss(np.zeros_like)
 
 
@@ -46,18 +45,6 @@ def _parts(model: Perceptron) -> tuple[Prior, Loss, Labels]:
     loss = named_loss(model.constraint, model.margin, model.loss, model.sharpness) if named else model.constraint
     labels = model.teacher if isinstance(model.teacher, Labels) else Teacher() if model.teacher else Labels()
     return _prior(model.weights, model.prior), loss, labels
-
-
-def at_zero_loss(model: Perceptron) -> Perceptron | None:
-    """The model whose constraint is that the loss is 0, if that is its least value, and between two of its steps."""
-    if isinstance(model.constraint, str):
-        return None if model.loss == "cross-entropy" else replace(model, loss=None)
-    pieces = Model(model).pieces
-    free = ~pieces[:, [LEAST, STEEPEST]].any(axis=1)
-    # A loss that only underflows to 0 has no step there.
-    bounded = np.append(pieces[1:, STEPS] > 0, True) & ((pieces[:, STEPS] > 0) | np.isinf(pieces[:, LOW]))
-    nowhere_negative = model.constraint.loss(pieces[:, [LOW, HIGH]].clip(-1e6, 1e6).mean(axis=1)).min() >= 0
-    return replace(model, constraint=model.constraint.zeros) if (free & bounded).any() and nowhere_negative else None
 
 
 class Model:
@@ -206,25 +193,7 @@ class Model:
         """For each copy of the teacher that the weights can be: the mean of ln p, and the mean loss of a pattern."""
         copies = self.prior.copies(teacher) if (teacher := self.labels.teacher) else []
         scalable = self.kernel.degree is not None
-        return [(log_prior, self._teachers_loss(factor)) for factor, log_prior in copies if scalable or factor == 1]
-
-    def _teachers_loss(self, factor: float) -> float:
-        assert self.labels.teacher
-        unit, origin = self.loss.place(self.margin)
-        deviation = math.sqrt(self.output_variance(factor**2 * self.labels.teacher.power))
-        (nodes, weights), noise, mass, loss = _legendre(64), self.labels.noise, 0.0, 0.0
-        for share, _, bias, follow in self.classes:
-            mean, chances = factor * bias, (noise, 1 - noise) if follow else (1.0, 1.0)
-            for chance, ends in zip(chances, ((mean - 9 * deviation, 0), (0, mean + 9 * deviation)), strict=True):
-                spans = np.clip(self.pieces[:, [LOW, HIGH]] * unit + origin, *ends)
-                kept = spans[:, 0] < spans[:, 1]
-                for piece, (low, high) in zip(self.pieces[kept], spans[kept], strict=True):
-                    u = low + (high - low) * (nodes + 1) / 2
-                    density = np.exp(-(((u - mean) / deviation) ** 2) / 2) / (deviation * math.sqrt(2 * math.pi))
-                    shares = share * chance * (high - low) / 2 * weights * density
-                    losses = self.loss.loss((u - origin) / unit) if piece[STEEPEST] else piece[LEAST]
-                    mass, loss = mass + shares.sum(), loss + (shares * losses).sum()
-        return float(loss) if mass > 1 - 1e-12 else math.inf
+        return [(log_prior, teachers_loss(self, factor)) for factor, log_prior in copies if scalable or factor == 1]
 
     @property
     def planted_loss(self) -> float:

@@ -10,9 +10,10 @@ import numpy as np
 
 from replica.errors import InputError, one_of
 from replica.models.losses import Loss
-from replica.models.model import Model, at_zero_loss
+from replica.models.model import Model
 from replica.models.perceptron import Perceptron
 from replica.models.shortfall import LOSSES
+from replica.models.zero_loss import at_zero_loss
 from replica.numerics.solve.solver import Method
 from replica.theory import plan
 from replica.theory.actions.rsb import FULL, MAX_STEPS

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from replica.errors import InputError
-from replica.models.model import Model, at_zero_loss
+from replica.models.model import Model
 from replica.models.perceptron import Perceptron
+from replica.models.zero_loss import at_zero_loss
 from replica.numerics.solve.solver import Method
 from replica.theory.ensembles.coupled import Coupled
 from replica.theory.ensembles.ensemble import Ensemble, answer
