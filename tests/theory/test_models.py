@@ -206,3 +206,10 @@ def test_refusal(ask, parameter):
     with pytest.raises(InputError) as refusal:
         ask()
     assert refusal.value.parameter == parameter and "\n" not in refusal.value.cause
+
+
+def test_a_reference_that_was_not_found_is_not_replaced_by_one_from_another_load():
+    model = Perceptron(margin=2.516, constraint="square-wave", input_level=0.2, output_level=0.272)
+    row = replica.stochastic(model, alpha=0.9828810263246123, beta=4.46, norm=0.7, distance=0.0164965648).iloc[0]
+    assert row.status == "failed"
+    assert row.note.startswith("for the reference")

@@ -265,6 +265,9 @@ class SolutionReference(Profile):
     # From the paths to a point.
 
     def attempts(self, value: float) -> Iterator[tuple[str, Found | None]]:
+        if not isinstance(self.reference_state, Solution):  # a route would bring a reference that nothing has checked
+            yield "for the reference", self.direct(value)
+            return
         yield from super().attempts(value)
         if self.auto and self.middle and self._always_folds(1 if value < self.middle else -1):
             yield (
