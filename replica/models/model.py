@@ -193,7 +193,12 @@ class Model:
         """For each copy of the teacher that the weights can be: the mean of ln p, and the mean loss of a pattern."""
         copies = self.prior.copies(teacher) if (teacher := self.labels.teacher) else []
         scalable = self.kernel.degree is not None
-        return [(log_prior, teachers_loss(self, factor)) for factor, log_prior in copies if scalable or factor == 1]
+        return [(log_prior, self._teachers_loss(factor)) for factor, log_prior in copies if scalable or factor == 1]
+
+    def _teachers_loss(self, factor: float) -> float:
+        assert self.labels.teacher
+        deviation = math.sqrt(self.output_variance(factor**2 * self.labels.teacher.power))
+        return teachers_loss(self.loss, self.pieces, self.margin, self.classes, self.labels.noise, factor, deviation)
 
     @property
     def planted_loss(self) -> float:
